@@ -14,8 +14,13 @@ from matplotlib import pyplot
 from ewa_lab.cli import main
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*/*.md"))]
 BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
+LINK = re.compile(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)")
+
+
+def prose(page):
+    return BLOCK.sub("", page.read_text("utf-8"))
 
 
 @pytest.mark.slow
@@ -40,11 +45,23 @@ def test_the_code_runs(page, tmp_path, monkeypatch):
     pyplot.close("all")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", BLOCK.sub("", page.read_text("utf-8"))):
+    for target, anchor in LINK.findall(prose(page)):
         path = page.parent / target if target else page
         assert path.exists(), target
         if anchor:
-            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
+            headings = re.findall(r"^#+ (.*)", prose(path), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_the_readme_links_every_page():
+    linked = {ROOT / target for target, _ in LINK.findall(prose(ROOT / "README.md"))}
+    assert set((ROOT / "docs").rglob("*.md")) <= linked
+
+
+def test_pages_named_in_code_and_lessons_exist():
+    for folder in ("games", "ewa_agents", "estimation", "ewa_lab", "benchmarks", "examples", "tests"):
+        for path in [*(ROOT / folder).rglob("*.py"), *(ROOT / folder).glob("*.ipynb")]:
+            for name in re.findall(r"docs/[\w/-]+\.md", path.read_text("utf-8")):
+                assert (ROOT / name).exists(), f"{path} names {name}"

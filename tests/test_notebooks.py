@@ -27,7 +27,7 @@ def check_clean(notebook):
 
 
 def test_the_class_plan_links_every_lesson():
-    plan = (Path(__file__).parents[1] / "docs" / "teaching.md").read_text(encoding="utf-8")
+    plan = (Path(__file__).parents[1] / "docs/how-to/teaching.md").read_text(encoding="utf-8")
     assert sorted(set(re.findall(r"examples/([\w-]+\.ipynb)", plan))) == [path.name for path in NOTEBOOKS] != []
 
 

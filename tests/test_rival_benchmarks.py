@@ -20,7 +20,7 @@ def test_impulse_matching_is_nearer_to_selten_and_chmuras_shares_than_nash():
 
 @pytest.mark.slow
 def test_the_manual_gives_every_learners_distance():
-    page = (ROOT / "docs/selten-chmura.md").read_text("utf-8")
+    page = (ROOT / "docs/explanation/selten-chmura.md").read_text("utf-8")
     rows = [[cell.strip(" `") for cell in line.split("|")[1:-1]] for line in page.splitlines()]
     listed = {row[0]: row[1:] for row in rows if len(row) == 3}
     for model in twelve.LEARNERS:

@@ -50,7 +50,7 @@ def read_model(text: str) -> Any:
     classes = {name: one for name, one in defined.items() if isinstance(one, type) and issubclass(one, Learner)}
     own = {name: one for name, one in classes.items() if not one.__module__.startswith("ewa_agents.")}
     if not own:
-        raise ValueError(f"{path} defines no subclass of Learner. Write one as docs/your-own-theory.md shows.")
+        raise ValueError(f"{path} defines no subclass of Learner. Write one as docs/tutorial/your-own-theory.md shows.")
     name = pick(found[2] or (next(iter(own)) if len(own) == 1 else ""), own, f"class in {path}")
     return learner_class(own[name], *(found[3] or "").split("+")[1:])
 
