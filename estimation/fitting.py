@@ -1,9 +1,11 @@
 """Fit a learning model to a history, or evaluate its likelihood."""
 
+import inspect
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from numbers import Real
+from types import SimpleNamespace
 from typing import Any
 
 from estimation.likelihood.panel import build_panel
@@ -11,7 +13,8 @@ from estimation.results.fit_result import FitResult
 from estimation.results.individual import check_between_subjects, fit_individuals
 from estimation.search.maximum import height_at, maximise
 from estimation.search.selection import select_and_maximise
-from estimation.specification.options import specify
+from estimation.specification.options import parse_options
+from estimation.specification.specification import Specification
 from estimation.specification.stretches import ESTIMATED, find_stretches
 from ewa_agents.history.history import History
 from ewa_agents.learners.declarations import Declarations
@@ -41,7 +44,7 @@ def fit(
     covariates: Mapping[str, str | Iterable[str]] | None = None,
     smooth: bool | None = None,
 ) -> FitResult:
-    """Maximum-likelihood estimates. The same call always gives the same result.
+    """Estimate a learning model from a history by maximum likelihood. The same call always gives the same result.
 
     role: may be left out when only one role has data. Several, in a list, share all but their initial attractions.
     model: a `Learner` subclass, or a name such as "ewa", "belief", "q-learning" or "ewa+habit". With latent
@@ -65,25 +68,7 @@ def fit(
     smooth: whether initial attractions and lasting effects are curves over strategies that are numbers. By default
         they are under "auto", where there are eight or more on a scale.
     """
-    spec = specify(
-        history,
-        role,
-        model,
-        estimator,
-        foregone,
-        initial,
-        periods,
-        fix,
-        bounds,
-        by,
-        vary,
-        correlated,
-        classes,
-        nodes,
-        carry,
-        covariates,
-        smooth,
-    )
+    spec = specify(**locals())
     starts = None if starts is None else whole_number(starts, "starts")
     if (
         spec.carry == "free"
@@ -104,6 +89,16 @@ def fit(
     return fit_individuals(FitResult.at(maximise(panel, pooled), history), starts)
 
 
+FIT_SIGNATURE = inspect.signature(fit)
+
+
+def specify(history: History, *arguments: Any, **options: Any) -> Specification:
+    """What `fit` would estimate if it were given these arguments. A wrong option raises as it would there."""
+    given = FIT_SIGNATURE.bind(history, *arguments, **options)
+    given.apply_defaults()
+    return parse_options(history, SimpleNamespace(**given.arguments))
+
+
 def log_likelihood(
     history: History,
     role: str | Sequence[str] | None = None,
@@ -117,10 +112,11 @@ def log_likelihood(
     covariates: Mapping[str, str | Iterable[str]] | None = None,
     **parameters: Any,
 ) -> float:
-    """The log likelihood at these values of the model's parameters.
+    """The log likelihood of a history's choices at these values of the model's parameters.
 
-    With `lam_sd`, `effect_sd` or another spread, it is integrated over the subjects' differences. A fit's `params`
-    can be passed as they are, with the fit's `initial` and `covariates`. A coefficient is named like `lam:age`.
+    With `lam_sd`, `effect_sd` or another spread, it is integrated over the subjects' differences. A fit's `params` can
+    be passed as they are, with the fit's `initial` and `covariates`. A coefficient is named like `lam:age`. The other
+    arguments are those of `fit`.
     """
     parameters = _without_repeats(learner_class(model).declared, parameters)
     vary = [base_name(name).removesuffix("_sd") for name in parameters if base_name(name).endswith("_sd")]

@@ -33,8 +33,8 @@ def pick(name: object, options: Iterable[Name], what: str) -> Name:
         return known[canonical(name)]
     nearest = get_close_matches(canonical(name), known, n=1)
     hint = f" Did you mean {known[nearest[0]]!r}?" if nearest else ""
-    listed = ", ".join(map(str, options[:30])) + (", …" if len(options) > 30 else "")
-    raise ValueError(f"Unknown {what} {name!r}.{hint} Choose from: {listed}.")
+    choices = ", ".join(map(str, options[:30])) + (", …" if len(options) > 30 else "")
+    raise ValueError(f"Unknown {what} {name!r}.{hint} Choose from: {choices}.")
 
 
 def whole_number(value: object, what: str, least: int = 1) -> int:
@@ -44,3 +44,8 @@ def whole_number(value: object, what: str, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{what} must be a whole number of at least {least}, not {value!r}.")
     return int(value)
+
+
+def listed(names: str | Iterable[str] | None) -> list[str]:
+    """One name, several or none, as a list."""
+    return [names] if isinstance(names, str) else list(names or ())

@@ -8,11 +8,11 @@ import pytest
 from scipy import special, stats
 
 from estimation import fit, likelihood_ratio_test, load_result, log_likelihood
+from estimation.fitting import specify
 from estimation.inference.standard_errors import Units, sandwich_errors
 from estimation.likelihood.panel import build_panel
 from estimation.search.maximum import prepare
 from estimation.search.variance_scores import variance_scores
-from estimation.specification.options import specify
 from estimation.study import Estimates
 from ewa_agents import Learner, Parameter, Population, State, read_history, simulate
 from ewa_agents.published import wilcox_pennies_players

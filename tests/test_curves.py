@@ -5,8 +5,8 @@ import pytest
 from scipy import special, stats
 
 from estimation import compare, fit, load_result, log_likelihood
+from estimation.fitting import specify
 from estimation.likelihood.quadrature import adaptive_rule, rotations
-from estimation.specification.options import specify
 from ewa_agents import Population, simulate
 from games import Game, load_game
 

@@ -14,11 +14,11 @@ from scipy import stats
 from scipy.special import expit, log_softmax, logit, logsumexp
 
 from estimation import compare, fit, likelihood_ratio_test, load_result, log_likelihood
+from estimation.fitting import specify
 from estimation.likelihood.panel import build_panel
 from estimation.search.climbing import slope
 from estimation.search.maximum import prepare
 from estimation.search.metric import subject_scores
-from estimation.specification.options import specify
 from ewa_agents import History, Part, Population, combine_histories, read_history, simulate
 from ewa_agents.published import wilcox_pennies_players
 from ewa_lab.cli import main

@@ -11,12 +11,12 @@ from scipy import stats
 from scipy.special import expit, log_softmax, logit, logsumexp
 
 from estimation import log_likelihood
+from estimation.fitting import specify
 from estimation.likelihood.panel import build_panel
 from estimation.search.climbing import slope
 from estimation.search.maximum import prepare
 from estimation.search.metric import subject_scores
 from estimation.specification.initial import initial_attractions
-from estimation.specification.options import specify
 from ewa_agents import Population, combine_histories, read_history, simulate
 from games import Game, load_game
 

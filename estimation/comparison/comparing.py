@@ -12,10 +12,10 @@ from estimation.comparison.holdout import Holdout, Mask, Split
 from estimation.comparison.leads import lead_errors, subject_log_likelihoods
 from estimation.comparison.result import HEADINGS, Comparison
 from estimation.comparison.rivals import named_rivals, options_for, parameter_options, rows_of
+from estimation.fitting import specify
 from estimation.inference.likelihood_ratio import likelihood_ratio_test, why_not_nested
 from estimation.results.design import describe_design
 from estimation.specification.curves import wants_curves
-from estimation.specification.options import specify
 from ewa_agents.history.history import History
 from ewa_agents.learners.foregone import FOREGONE_RULES
 from ewa_agents.learners.library import Model

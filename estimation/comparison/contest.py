@@ -10,13 +10,12 @@ import pandas as pd
 
 from estimation.comparison.holdout import Split, split_history
 from estimation.comparison.non_learning import BENCHMARKS, Benchmark
-from estimation.fitting import fit
+from estimation.fitting import fit, specify
 from estimation.inference.likelihood_ratio import why_not_nested
 from estimation.likelihood.panel import build_panel
 from estimation.results.fit_result import FitResult
 from estimation.search.climbing import AGREEMENT
 from estimation.search.maximum import maximise
-from estimation.specification.options import specify
 from ewa_agents.compiler.rule import CannotPlay
 from ewa_agents.history.history import History
 from ewa_agents.runtime.threads import in_threads, one_blas_thread, thread_count

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from estimation.results.fit_result import FitResult
 from estimation.specification.environment import Environment
-from estimation.specification.options import Specification
+from estimation.specification.specification import Specification
 from ewa_agents.history.gaps import describe_stale
 from ewa_agents.history.history import Codes, History
 from ewa_agents.history.period_numbers import describe_periods, first_period

@@ -5,12 +5,12 @@ from typing import Any
 
 from estimation.comparison.non_learning import BENCHMARKS
 from estimation.specification.environment import Environment
-from estimation.specification.options import is_free_in, listed
+from estimation.specification.specification import is_free_in
 from ewa_agents.compiler.rule import CannotPlay
 from ewa_agents.learners.hints import base_name
 from ewa_agents.learners.learner import Learner
 from ewa_agents.learners.library import ADD_ONS, LEARNERS, Model, learner_class
-from games.names import pick
+from games.names import listed, pick
 
 USUAL = ("ewa", "ewa+habit", "belief", "reinforcement", "q-learning", "self-tuning", *BENCHMARKS)
 RULE_OUT_CHOICES = ("regret-matching",)  # and so have no likelihood without a tremble

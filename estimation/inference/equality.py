@@ -14,8 +14,8 @@ from estimation.likelihood.redrawing import redraw
 from estimation.search.maximum import Maximum, maximise
 from estimation.specification.layout import Layout
 from estimation.specification.nesting import pooled_specification
-from estimation.specification.options import Specification, default_vary
 from estimation.specification.players import FittedPlayers
+from estimation.specification.specification import Specification, default_vary
 from ewa_agents.history.history import History
 from ewa_agents.runtime.progress import progress
 

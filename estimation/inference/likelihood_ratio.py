@@ -8,7 +8,7 @@ from scipy.special import chdtrc
 
 from estimation.results.fingerprints import game_fingerprint
 from estimation.search.maximum import maximise
-from estimation.specification.options import Specification, default_vary
+from estimation.specification.specification import Specification, default_vary
 from ewa_agents.learners.hints import base_name
 from ewa_agents.learners.probing import contains, probe, same_play
 from games import Game

@@ -8,7 +8,7 @@ from estimation.search.climbing import AGREEMENT, climb, highest, placed, settle
 from estimation.search.maximum import Maximum, maximise, prepare
 from estimation.search.starts import further_start
 from estimation.search.valleys import across_valleys
-from estimation.specification.options import Specification
+from estimation.specification.specification import Specification
 from ewa_agents.runtime.progress import progress
 from ewa_agents.runtime.threads import one_blas_thread
 

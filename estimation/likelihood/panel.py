@@ -11,7 +11,7 @@ from estimation.likelihood.blocks import pack, seat
 from estimation.likelihood.kernel import Blocks
 from estimation.specification.covariates import design_matrix
 from estimation.specification.initial import initial_attractions
-from estimation.specification.options import Specification
+from estimation.specification.specification import Specification
 from estimation.specification.stretches import Mask, Stretches, find_stretches, first_meetings
 from ewa_agents.compiler.rule import CannotPlay
 from ewa_agents.history.history import Codes, History

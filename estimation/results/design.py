@@ -1,7 +1,7 @@
 """What a summary says of an experiment's parts, games and roles."""
 
 from estimation.specification.environment import Setting
-from estimation.specification.options import Specification
+from estimation.specification.specification import Specification
 
 UNLIKE_UNITS = 2.0  # the ratio of two games' spreads of payoffs beyond which a common λ deserves a note
 

@@ -14,8 +14,9 @@ from estimation.likelihood.kernel import IDENTITY
 from estimation.results.tables import Table
 from estimation.specification.covariates import owner_of
 from estimation.specification.layout import Layout
-from estimation.specification.options import Specification, check_regressions
+from estimation.specification.regressions import check_regressions
 from estimation.specification.scales import NAMES, Scale
+from estimation.specification.specification import Specification
 from ewa_agents.history.history import History
 
 FitResult = Any  # results import this module, and so it cannot name their class

@@ -23,9 +23,9 @@ from estimation.search.maximum import height_at, maximise
 from estimation.specification.covariates import term_numbers
 from estimation.specification.layout import Layout
 from estimation.specification.nesting import without_covariates
-from estimation.specification.options import Specification
 from estimation.specification.players import FittedPlayers, keywords_of
 from estimation.specification.scales import fitted_range
+from estimation.specification.specification import Specification
 from estimation.specification.stretches import Stretches
 from ewa_agents.history.history import Codes, History
 from ewa_agents.kernels.randomness import Seed
@@ -42,16 +42,19 @@ SUBJECTS_FOR_PROCESSES = 100  # fewer are done before the workers would have sta
 
 @dataclass(frozen=True, eq=False, repr=False)
 class IndividualResult(FitResult):
-    """`subjects` has each subject's estimates, and `params` their means and their regressions on any covariates."""
+    """What `fit(..., estimator="individual")` returns: a separate fit for each subject.
+
+    `subjects` has each subject's estimates, and `params` their means and their regressions on any covariates.
+    """
 
     @cached_property
     def own_parameters(self) -> list[str]:
-        """Those that each subject has."""
+        """The names of the parameters that are estimated for each subject."""
         return [name for name in self.params if name in self.subjects]
 
     @cached_property
     def errors(self) -> Errors:
-        """Those of the means."""
+        """The standard errors of the means, from the spread of the subjects' estimates."""
         deviations, covariance = self._contributions / self.n_subjects, None
         codes = np.arange(self.n_subjects) if self._units.codes is None else self._units.codes
         errors: dict[str, float] = dict.fromkeys(self.params, Marked(NOT_IDENTIFIED))
@@ -64,7 +67,7 @@ class IndividualResult(FitResult):
         return Errors(errors, independent, max(2, int(codes.max()) + 1), {}, covariance)
 
     def versus_pooled(self) -> pd.DataFrame:
-        """The pooled estimates beside the mean individual ones, as in their Table 6."""
+        """The pooled estimates beside the mean individual ones, as in Ho, Wang & Camerer's Table 6."""
         rows = {"pooled": self.pooled, "individual mean": self}
         columns = [
             {"log_likelihood": fit.log_likelihood} | {k: fit.params[k] for k in self.params} for fit in rows.values()
@@ -73,7 +76,7 @@ class IndividualResult(FitResult):
 
     @cached_property
     def clustered_on(self) -> list[str]:
-        """The parameters with a bounded range: for EWA, the three of Ho, Wang & Camerer's cube."""
+        """The parameters that `clusters` uses, those with a bounded range. For EWA they are δ, φ and κ."""
         declared = self.specification.learner.declared.parameters
         return [name for name in self.params if name in declared and np.isfinite(fitted_range(declared[name])).all()]
 
@@ -95,18 +98,18 @@ class IndividualResult(FitResult):
         return pd.Series((-np.bincount(labels)).argsort(kind="stable").argsort()[labels] + 1, name="cluster")
 
     def clusters(self, count: int = 2) -> pd.DataFrame:
-        """Each cluster's size, means and standard deviations, as in their Table 7."""
+        """Each cluster's size, means and standard deviations, as in Ho, Wang & Camerer's Table 7."""
         groups = self.subjects[self.clustered_on].groupby(self.cluster_labels(count))
         return pd.concat([groups.size().rename("subjects"), groups.mean(), groups.std().add_suffix("_sd")], axis=1)
 
     def conf_int(
         self, level: float = 0.95, names: str | Iterable[str] | None = None, method: str = "wald"
     ) -> pd.DataFrame:
-        """Intervals for the means."""
+        """Confidence intervals for the means, by the "wald" or the "bootstrap" method."""
         return self._refuse("A profile interval") if method == "profile" else super().conf_int(level, names, method)
 
     def bootstrap(self, draws: int = 200, rng: Seed = 0) -> pd.DataFrame:
-        """The means over resampled independent units."""
+        """A row of means for each of `draws` resamples of the independent units. Nobody is fitted again."""
         codes = np.arange(self.n_subjects) if self._units.codes is None else self._units.codes
         picks = np.random.default_rng(rng).multinomial(
             codes.max() + 1, [1 / (codes.max() + 1)] * (codes.max() + 1), draws
@@ -115,12 +118,15 @@ class IndividualResult(FitResult):
         return pd.DataFrame(weights @ self._contributions, columns=list(self.params))
 
     def profile(self, name: str, values: Iterable[float], sketch: bool = False) -> NoReturn:
+        """Not defined for individual fits, so it raises a ValueError."""
         self._refuse("A profile")
 
     def test_equal(self, name: str, draws: int = 99, rng: Seed = 0) -> NoReturn:
+        """Not defined for individual fits, so it raises a ValueError."""
         self._refuse("test_equal")
 
     def moments(self, treatment: str | None = None, role: str | None = None) -> pd.DataFrame:
+        """The mean and standard deviation of each parameter over the subjects' estimates."""
         return self._of(treatment, role)[self.own_parameters].agg(["mean", "std"]).T.rename(columns={"std": "sd"})
 
     def _population(self, size: int, treatment: str | None, role: str | None, covariates: Any) -> Population:
@@ -139,7 +145,7 @@ class IndividualResult(FitResult):
         return replace(median, joint=partial(_resample, keywords_of(_joined([one.median() for one in own]))))
 
     def redraw(self, history: History, draws: int, rng: np.random.Generator) -> Codes:
-        """Each subject is played by a copy of one who began as she did."""
+        """Simulated choices [draw, period, subject], each by a copy of a subject in the same treatment and role."""
         panel, layout = self._applied_to(history, whole=True)
         copied = np.zeros((draws, len(panel.subjects)), int)
         for number in np.unique(panel.treatments):
@@ -162,6 +168,7 @@ class IndividualResult(FitResult):
     def score(
         self, history: History, periods: tuple[int, int] | None = None, role: str | Sequence[str] | None = None
     ) -> float:
+        """The log likelihood of other choices by the same subjects, each at her own estimates."""
         panel, layout = self._applied_to(history, periods, role)
         rows = self.subjects[self.own_parameters].iloc[self._rows_of(history, panel.subjects)].to_dict("records")
         return sum(
@@ -170,6 +177,7 @@ class IndividualResult(FitResult):
         )
 
     def tables(self) -> list[Table]:
+        """The tables of the summary."""
         return individual_tables(self)
 
     @cached_property
@@ -182,7 +190,7 @@ class IndividualResult(FitResult):
 
     @cached_property
     def _contributions(self) -> Floats:
-        """[subject, parameter]: the `params` are its means, and their errors those of its means."""
+        """[subject, parameter]: each subject's term, such that `params` are the means of the columns."""
         coefficients = _regressions(self.with_data()[1].panel, self.specification, self.initial, self.subjects)
         return self.subjects.assign(**coefficients)[list(self.params)].to_numpy()
 
@@ -224,6 +232,7 @@ class IndividualResult(FitResult):
 
 
 def fit_individuals(pooled: FitResult, starts: int | None) -> IndividualResult:
+    """Fit each subject of a pooled fit separately, with its initial attractions."""
     history, maximum = pooled.with_data()
     spec, initial = replace(pooled.specification, estimator="individual"), pooled.initial
     if spec.initial == "free" and "attraction" in spec.keywords:
@@ -288,7 +297,7 @@ def check_between_subjects(panel: Panel, spec: Specification) -> None:
 def _regressions(
     panel: Panel, spec: Specification, initial: Mapping[str, Floats], estimates: pd.DataFrame
 ) -> dict[str, Floats]:
-    """For each coefficient, what `regress` gives each subject."""
+    """Each subject's term of each covariate's coefficient, which is their mean."""
     if not spec.covariates:
         return {}
     layout, found, terms = Layout(spec, initial), {}, term_numbers(spec.coding)

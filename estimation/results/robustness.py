@@ -13,7 +13,7 @@ from estimation.inference.score_test import added_parameters, null_points, score
 from estimation.inference.standard_errors import FIXED, Units
 from estimation.results.tables import ShownAsTables, Table
 from estimation.search.maximum import maximise
-from estimation.specification.options import Specification
+from estimation.specification.specification import Specification
 from ewa_agents.learners.hints import base_name
 from ewa_agents.learners.library import learner_class
 

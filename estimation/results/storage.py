@@ -22,7 +22,7 @@ from estimation.results.saving import FORMAT, FORMAT_VERSION, OPTIONAL, PLAIN
 from estimation.search.maximum import height_at, maximise
 from estimation.specification.covariates import Covariate
 from estimation.specification.environment import Environment
-from estimation.specification.options import Specification, theories_in
+from estimation.specification.specification import Specification, theories_in
 from ewa_agents.history.history import History
 from ewa_agents.history.period_numbers import first_period
 from ewa_agents.learners.library import Model, learner_class

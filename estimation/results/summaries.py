@@ -9,7 +9,7 @@ from estimation.results.design import describe_design
 from estimation.results.effects import effect_tables
 from estimation.results.robustness import describe_checks, headline_names, is_affordable, rejected_add_ons
 from estimation.results.tables import Table, format_cell
-from estimation.specification.options import ESTIMATORS
+from estimation.specification.specification import ESTIMATORS
 from ewa_agents.history.gaps import describe_stale
 from ewa_agents.history.period_numbers import describe_periods
 from ewa_agents.learners.hints import SearchHints

@@ -70,12 +70,15 @@ class ShownAsTables:
     """A result that prints, shows in Jupyter and exports to LaTeX as its tables."""
 
     def tables(self) -> list[Table]:
+        """The tables of the summary."""
         raise NotImplementedError
 
     def summary(self) -> Summary:
+        """The tables and their notes as text, which Jupyter shows as HTML."""
         return summarise(*self.tables())
 
     def to_latex(self) -> str:
+        """The summary as LaTeX `table` environments, which need the booktabs package."""
         return "\n\n".join(table.to_latex() for table in self.tables())
 
     def __repr__(self) -> str:

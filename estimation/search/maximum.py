@@ -27,7 +27,7 @@ from estimation.search.starts import (
 from estimation.search.valleys import across_valleys, along_profile
 from estimation.specification.layout import Layout
 from estimation.specification.nesting import contained_specifications, pooled_specification, without_additions
-from estimation.specification.options import Specification
+from estimation.specification.specification import Specification
 from ewa_agents.compiler.routines import IMPOSSIBLE
 from ewa_agents.runtime.progress import counting_steps, expect_steps
 from ewa_agents.runtime.threads import one_blas_thread

@@ -16,7 +16,7 @@ from estimation.search.maximum import COSTLY, Maximum, maximise, prepare, rough
 from estimation.search.metric import subject_scores
 from estimation.search.starts import central_start
 from estimation.search.variance_scores import variance_scores
-from estimation.specification.options import Specification
+from estimation.specification.specification import Specification
 from ewa_agents.learners.hints import base_name
 from ewa_agents.runtime.progress import counting_steps, expect_steps
 from ewa_agents.runtime.threads import one_blas_thread

@@ -12,8 +12,8 @@ from estimation.specification.covariates import term_numbers
 from estimation.specification.curves import curves
 from estimation.specification.environment import Setting
 from estimation.specification.initial import in_logits, in_payoffs
-from estimation.specification.options import Specification
 from estimation.specification.scales import Scale, fitted_range, scale_of
+from estimation.specification.specification import Specification
 from estimation.specification.stretches import CARRY
 from ewa_agents.compiler.routines import offsets, path_parameters
 from ewa_agents.compiler.rule import CannotPlay

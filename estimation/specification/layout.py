@@ -14,8 +14,8 @@ import numpy as np
 
 from estimation.specification.component import Component
 from estimation.specification.environment import Setting
-from estimation.specification.options import Specification
 from estimation.specification.scales import Scale
+from estimation.specification.specification import Specification
 from ewa_agents.learners.hints import base_name
 from games.arrays import Floats
 from games.names import pick

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from estimation.specification.covariates import owner_of
-from estimation.specification.options import Specification
+from estimation.specification.specification import Specification
 from ewa_agents.learners.hints import base_name
 from ewa_agents.learners.library import restrictions_of
 

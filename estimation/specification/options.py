@@ -1,198 +1,74 @@
-"""What is to be fitted: a user's options, checked and put in one standard form."""
+"""Check the options that a user gave to `fit`, and turn them into a `Specification`."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, Self
+from dataclasses import replace
+from types import SimpleNamespace
+from typing import Any
 
-import numpy as np
-
-from estimation.specification.covariates import (
-    Covariate,
-    check_not_collinear,
-    code_covariates,
-    covariate_name,
-    covariate_values,
-    owner_of,
-)
 from estimation.specification.curves import wants_curves
 from estimation.specification.environment import Environment
 from estimation.specification.initial import in_logits, initial_name
-from estimation.specification.stretches import CARRY, Mask, Stretches, checked_carry, find_stretches, first_meetings
-from ewa_agents.history.gaps import scored_and_stale
+from estimation.specification.regressions import check_regressions, with_covariates
+from estimation.specification.specification import ESTIMATORS, MIXTURE_SEPARATOR, Specification, default_vary
+from estimation.specification.stretches import checked_carry
 from ewa_agents.history.history import History
-from ewa_agents.learners.declarations import Parameter
 from ewa_agents.learners.foregone import FOREGONE_RULES
 from ewa_agents.learners.hints import base_name, mentioned
 from ewa_agents.learners.learner import Learner
 from ewa_agents.learners.library import Model, is_scripted, learner_class
-from games.names import pick, whole_number
+from games.names import listed, pick, whole_number
 
-# Each estimator is a statement of what varies between subjects. A learner's hints say it for random coefficients.
-ESTIMATORS: dict[str, tuple[str, ...]] = {
-    "pooled": (),
-    "individual": (),
-    "lognormal": ("lam",),
-    "random-effects": ("effect",),
-    "mixed": ("lam", "effect"),
-    "auto": ("lam", "effect"),  # to start with
-    "random-coefficients": (),
-    "latent-class": (),
-}
 MAX_CLASSES = 12
-_OR = " or "  # between the theories of a mixture
 
 
-@dataclass(frozen=True)
-class Specification:
-    """The arguments of `fit`. `foregone` has a rule for each class, and `periods` is the scored range.
-
-    `model` is only a name. `known` has the class of each of its theories, unless the fit was loaded without them.
-    `role` is a name too, such as "row and column". `coding` says how the covariates were centred or given dummies.
-    """
-
-    role: str
-    model: str
-    estimator: str
-    foregone: tuple[str, ...]
-    initial: str | tuple[float, ...]
-    periods: tuple[int, int]
-    fix: Mapping[str, float]
-    bounds: Mapping[str, tuple[float, float]]
-    by: tuple[str, ...]
-    vary: tuple[str, ...]
-    correlated: bool
-    nodes: int | None
-    known: tuple[type[Learner], ...] = field(compare=False, repr=False)
-    environment: Environment = field(compare=False, repr=False)
-    carry: float | str | None = None
-    covariates: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    coding: tuple[Covariate, ...] = ()
-    smooth: bool = False  # whether each parameter per strategy is a curve
-
-    @property
-    def roles(self) -> tuple[str, ...]:
-        return self.environment.roles
-
-    @property
-    def models(self) -> list[str]:
-        return theories_in(self.model)
-
-    @property
-    def classes(self) -> int:
-        return len(self.foregone)
-
-    @property
-    def class_names(self) -> list[str]:
-        return self.models if len(self.models) > 1 else [f"type {k + 1}" for k in range(self.classes)]
-
-    @property
-    def learners(self) -> tuple[type[Learner], ...]:
-        """One for each class."""
-        if not self.known:
-            raise ValueError(f"This needs the class {self.model}, which no file holds. Use load_result(..., model=).")
-        return self.known * (self.classes // len(self.known))
-
-    @property
-    def learner(self) -> type[Learner]:
-        return self.learners[0]
-
-    @property
-    def held(self) -> dict[str, float]:
-        """What the model or the user holds fixed."""
-        return {**(self.known[0].declared.held if len(self.known) == 1 else {}), **self.fix}
-
-    @cached_property
-    def keywords(self) -> dict[str, Parameter]:
-        """Every parameter of its learners, and every alternative, by the name that a fit gives it."""
-        found = [one for learner in self.learners for one in self.keywords_of(learner).values()]
-        first = {one.label: one for one in reversed(found)}  # of theories that share a name
-        return {one.label: first[one.label] for one in found}
-
-    def keywords_of(self, learner: type[Learner]) -> dict[str, Parameter]:
-        """By the class's own names, and with a free carry."""
-        return self.environment.keywords(learner) | ({"carry": CARRY} if self.carry == "free" else {})
-
-    def scored_and_stale(self, history: History, stretches: Stretches | None = None) -> tuple[Mask, Mask]:
-        """[period, subject]: the choices that are scored, and those that follow gaps too closely."""
-        scored, stale = scored_and_stale(history, self.roles[0], self.periods)
-        for more, also_stale in (scored_and_stale(history, role, self.periods) for role in self.roles[1:]):
-            scored, stale = scored | more, stale | also_stale
-        if in_logits(self.initial) and history.has_parts:  # a later game's first period is used up as well
-            first = first_meetings(stretches or find_stretches(history, self.environment, self.carry))
-            scored[first.starts, first.subjects] = stale[first.starts, first.subjects] = False
-        return scored, stale
-
-    def names_a_class(self, name: str) -> bool:
-        return self.classes > 1 and not set(_labels(name)).isdisjoint(self.class_names)
-
-    def of_class(self, number: int) -> Self:
-        """What applies to one theory of a mixture."""
-        if len(self.models) == 1:
-            return self
-        learner, others = self.learners[number], set(self.models) - {self.models[number]}
-
-        def applies(name: str) -> bool:
-            return is_free_in(learner, self.environment, name) and others.isdisjoint(_labels(name))
-
-        return replace(
-            self,
-            model=self.models[number],
-            known=(learner,),
-            fix={name: value for name, value in self.fix.items() if applies(name)},
-            bounds={name: pair for name, pair in self.bounds.items() if applies(name)},
-            by=tuple(filter(applies, self.by)),
-            vary=tuple(filter(applies, self.vary)),
-            covariates={name: own for name, own in self.covariates.items() if applies(name)},
-        )
+def parse_options(history: History, given: SimpleNamespace) -> Specification:
+    """`given` has every argument of `fit`, whose signature is the one place that lists them and their defaults."""
+    spec = _unrestricted(history, given)
+    if given.covariates:
+        spec = with_covariates(spec, history, given.covariates)
+    spec = _with_restrictions(spec, given.fix or {}, given.bounds or {}, given.by)
+    if (smooth := given.smooth) is None:
+        smooth = wants_curves(spec.environment, spec.keywords, [*spec.fix, *spec.bounds], spec.estimator == "auto")
+    spec = replace(spec, smooth=bool(smooth))
+    if spec.covariates:
+        check_regressions(spec, history)
+    spec = replace(spec, vary=default_vary(spec, spec.estimator) if given.vary is None else _varying(spec, given.vary))
+    _check_each_theory(spec, vary_was_named=given.vary is not None)
+    return spec
 
 
-def specify(
-    history: History,
-    role: str | Sequence[str] | None = None,
-    model: Model | Sequence[Model] = "ewa",
-    estimator: str = "mixed",
-    foregone: str | Sequence[str] = "average",
-    initial: str | Sequence[float] = "free",
-    periods: Sequence[int] | None = None,
-    fix: Mapping[str, Any] | None = None,
-    bounds: Mapping[str, Sequence[float]] | None = None,
-    by: str | Iterable[str] | None = None,
-    vary: str | Iterable[str] | None = None,
-    correlated: bool = False,
-    classes: int | None = None,
-    nodes: int | None = None,
-    carry: float | str | None = None,
-    covariates: Mapping[str, str | Iterable[str]] | None = None,
-    smooth: bool | None = None,
-) -> Specification:
-    roles, estimator = resolve_roles(history, role), pick(estimator, ESTIMATORS, "estimator")
-    learners, environment = _learners(model, estimator), Environment.of(history, roles)
+def _unrestricted(history: History, given: SimpleNamespace) -> Specification:
+    """The model and the data, before any option that names a parameter."""
+    roles, estimator = resolve_roles(history, given.role), pick(given.estimator, ESTIMATORS, "estimator")
+    learners, environment = _learners(given.model, estimator), Environment.of(history, roles)
     if passive := [one.role for one in environment.settings.values() if len(one.strategies) < 2]:
         raise ValueError(f"{passive[0]!r} has one strategy, so its choices say nothing. Fit another role.")
-    if correlated and estimator != "random-coefficients":
+    if given.correlated and estimator != "random-coefficients":
         raise ValueError("correlated is for estimator='random-coefficients'. Name that estimator, or leave it out.")
-    initial = _initial(initial, environment)
-    spec = Specification(
+    initial = _initial(given.initial, environment)
+    return Specification(
         role=" and ".join(roles),
-        model=_OR.join(learner.model_name for learner in learners),
+        model=MIXTURE_SEPARATOR.join(learner.model_name for learner in learners),
         estimator=estimator,
-        foregone=_rules(foregone, classes, estimator, len(learners)),
+        foregone=_rules(given.foregone, given.classes, estimator, len(learners)),
         initial=initial,
-        periods=scored_periods(history, periods, initial),
+        periods=scored_periods(history, given.periods, initial),
         fix={},
         bounds={},
         by=(),
         vary=(),
-        correlated=bool(correlated),
-        nodes=None if nodes is None else whole_number(nodes, "nodes"),
+        correlated=bool(given.correlated),
+        nodes=None if given.nodes is None else whole_number(given.nodes, "nodes"),
         known=learners,
         environment=environment,
-        carry=checked_carry(history, carry),
+        carry=checked_carry(history, given.carry),
     )
-    if covariates:
-        spec = _with_covariates(spec, history, covariates)
+
+
+def _with_restrictions(
+    spec: Specification, fix: Mapping[str, Any], bounds: Mapping[str, Sequence[float]], by: str | Iterable[str] | None
+) -> Specification:
     keywords, model_held = spec.keywords, spec.held
     names = [*(name for name in keywords if name != "effect"), *(f"{name}_sd" for name in keywords), "share"]
     names += [f"{name}:{covariate}" for name, own in spec.covariates.items() for covariate in own]
@@ -203,10 +79,10 @@ def specify(
 
     held = {
         entry: _number(value, f"The fixed value of {entry}")
-        for name, given in (fix or {}).items()
+        for name, given in fix.items()
         for entry, value in _entries(spec, parameter(name), given).items()
     }
-    limits = {parameter(name): _range(pair, name) for name, pair in (bounds or {}).items()}
+    limits = {parameter(name): _range(pair, name) for name, pair in bounds.items()}
     by = tuple(dict.fromkeys(pick(name, names, "parameter in by") for name in listed(by)))
     for name in (*held, *limits, *by, *spec.covariates):
         if (value := model_held.get(base_name(name))) is not None and (
@@ -217,15 +93,13 @@ def specify(
             )
     if both := [name for name in held if name in limits or name in by]:
         raise ValueError(f"{both[0]} is fixed, so it cannot be in bounds or by as well. Keep one of them.")
+    return replace(spec, fix=held, bounds=limits, by=by)
 
-    if smooth is None:
-        smooth = wants_curves(environment, keywords, [*held, *limits], by_default=estimator == "auto")
-    spec = replace(spec, fix=held, bounds=limits, by=by, smooth=bool(smooth))
-    if spec.covariates:
-        check_regressions(spec, history)
-    spec = replace(spec, vary=default_vary(spec, estimator) if vary is None else _varying(spec, vary))
-    theories = [spec.of_class(number) for number in range(len(learners))]
-    for name in (*spec.fix, *spec.bounds, *spec.by, *spec.covariates, *(() if vary is None else spec.vary)):
+
+def _check_each_theory(spec: Specification, vary_was_named: bool) -> None:
+    """Refuse an option that applies to no theory of a mixture, or that sets one parameter in two notations."""
+    theories = [spec.of_class(number) for number in range(len(spec.models))]
+    for name in (*spec.fix, *spec.bounds, *spec.by, *spec.covariates, *(spec.vary if vary_was_named else ())):
         if not any(name in (*own.fix, *own.bounds, *own.by, *own.covariates, *own.vary) for own in theories):
             raise ValueError(f"No theory of the mixture {spec.model!r} estimates {name}. Leave it out.")
     for own in theories:
@@ -235,23 +109,10 @@ def specify(
                     f"{alternative.replaces} and {name} determine each other, and the model {own.model!r} with these "
                     "options sets both. Name only one of them."
                 )
-    return spec
-
-
-def theories_in(model: str) -> list[str]:
-    return model.split(_OR)
-
-
-def is_free_in(learner: type[Learner], environment: Environment, name: str) -> bool:
-    """Whether the class has the parameter that an option names, and does not hold it."""
-    if (name := owner_of(name)) == "carry":
-        return True
-    own = [one.name for one in environment.keywords(learner).values() if name in (one.label, one.name)]
-    return any(learner.declared.twins(one).isdisjoint(learner.declared.held) for one in own)
 
 
 def resolve_roles(history: History, role: str | Sequence[str] | None) -> tuple[str, ...]:
-    """In the games' own order."""
+    """The roles that `role` names, in the games' own order."""
     if not isinstance(history, History):
         raise ValueError(f"Expected a History, not a {type(history).__name__}. Use read_history(data, game) first.")
     if isinstance(role, str) or not isinstance(role, Iterable):
@@ -260,46 +121,6 @@ def resolve_roles(history: History, role: str | Sequence[str] | None) -> tuple[s
     if absent := [one for one in sorted(named) if len(named) > 1 and not history.free_choices(one).any()]:
         raise ValueError(f"{absent[0]!r} has no choices to score. Leave it out of role.")
     return tuple(one for one in history.role_names if one in named)
-
-
-def _with_covariates(spec: Specification, history: History, given: Mapping[str, str | Iterable[str]]) -> Specification:
-    if not isinstance(given, Mapping):
-        raise ValueError(f"covariates must say which parameter each moves, as in {{'lam': ['age']}}, not {given!r}.")
-    known, named = [name for name in spec.keywords if name != "effect"], dict[str, list[str]]()
-    for name, own in given.items():
-        name = pick("lam" if str(name).lower() == "lambda" else name, known, "parameter in covariates")
-        named.setdefault(name, []).extend(covariate_name(history, one) for one in listed(own))
-    covariates = {name: tuple(dict.fromkeys(named[name])) for name in known if named.get(name)}
-    names = [one for own in named.values() for one in own]
-    coding = code_covariates(history, spec.environment, _scored_stretches(spec, history), names)
-    return replace(spec, covariates=covariates, coding=coding)
-
-
-def _scored_stretches(spec: Specification, history: History) -> Stretches:
-    stretches = find_stretches(history, spec.environment, spec.carry)
-    stretches = stretches.bearing_on(spec.scored_and_stale(history, stretches)[0])
-    if not len(stretches.subjects):
-        raise ValueError(f"{spec.role!r} has no choices to score. Check role and periods.")
-    return stretches
-
-
-def check_regressions(spec: Specification, history: History) -> None:
-    """Refuse covariates whose effects the data cannot show."""
-    stretches, keywords = _scored_stretches(spec, history), spec.keywords
-    values = {
-        one.name: one.columns(covariate_values(history, spec.environment, stretches, one.name)) for one in spec.coding
-    }
-    for name, own in spec.covariates.items():
-        if spec.held.get(name, math.nan) in (*keywords[name].range, *(keywords[name].bounds or ())):
-            raise ValueError(f"{name} is held at {spec.held[name]:g}, where no covariate can move it. Leave one out.")
-        columns, apart = {one: values[one] for one in own}, None
-        if name == "attraction" and spec.initial == "free":
-            apart, what = stretches.settings, "each game's and role's own initial attractions"
-        elif name in spec.by:
-            apart, what = covariate_values(history, spec.environment, stretches, "treatment"), "the treatments in by"
-        if apart is not None and len(levels := np.unique(apart)) > 1:
-            columns[what] = (apart[:, None] == levels[1:]).astype(float)
-        check_not_collinear(name, columns)
 
 
 def scored_periods(
@@ -314,10 +135,6 @@ def scored_periods(
     if not first <= last <= history.periods:
         raise ValueError(f"periods={first, last} must run forwards within the history's 1 to {history.periods}.")
     return max(first, earliest), last
-
-
-def listed(names: str | Iterable[str] | None) -> list[str]:
-    return [names] if isinstance(names, str) else list(names or ())
 
 
 def _number(value: Any, what: str, finite: bool = True) -> float:
@@ -347,10 +164,6 @@ def _initial(initial: str | Sequence[float], environment: Environment) -> str | 
     if len(values) != (strategies := len(environment.strategies)):
         raise ValueError(f"initial has {len(values)} numbers for {strategies} strategies. Give one for each.")
     return values
-
-
-def _labels(name: str) -> list[str]:
-    return name.partition("[")[2].removesuffix("]").split(", ")
 
 
 def _learners(model: Model | Sequence[Model], estimator: str) -> tuple[type[Learner], ...]:
@@ -402,16 +215,6 @@ def _rules(foregone: str | Sequence[str], classes: int | None, estimator: str, t
     if count > MAX_CLASSES or len(rules) not in (1, count):
         raise ValueError(f"Ask for at most {MAX_CLASSES} classes, with one foregone-payoff rule or one for each.")
     return rules * (count // len(rules))
-
-
-def default_vary(spec: Specification, estimator: str) -> tuple[str, ...]:
-    """What the estimator lets vary, less what is held. λ and the attractions vary even about a fixed median."""
-    hints, declared, wanted = spec.learner.search_hints, spec.learner.declared, set(ESTIMATORS[estimator])
-    if estimator == "random-coefficients":
-        numbers = [name for name, one in declared.parameters.items() if not one.per]
-        wanted = set(hints.random_coefficients or [*numbers, "attraction"]) - hints.cannot_vary(spec)
-    fixed = {twin for name in spec.held for twin in declared.twins(base_name(name))} - {"lam", "attraction"}
-    return tuple(name for name in spec.keywords if name in wanted - fixed)
 
 
 def _varying(spec: Specification, vary: str | Iterable[str]) -> tuple[str, ...]:

@@ -1,24 +1,23 @@
 """Ready measures: estimates and tests, paths of play, and outcomes."""
 
-import inspect
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from estimation.fitting import fit
+from estimation.fitting import FIT_SIGNATURE, fit, specify
 from estimation.inference.likelihood_ratio import likelihood_ratio_test
 from estimation.inference.standard_errors import FIXED
 from estimation.results.fit_result import FitResult
-from estimation.specification.options import ESTIMATORS, Specification, specify
+from estimation.specification.specification import ESTIMATORS, Specification
 from ewa_agents.history.history import Codes, History
 from ewa_agents.history.pooling import counts_by_period, pooled_choices
 from ewa_agents.learners.hints import base_name
 from games.names import pick, whole_number
 from games.toml_files import match_keys, number
 
-FIT_OPTIONS = tuple(inspect.signature(fit).parameters)[1:]
+FIT_OPTIONS = tuple(FIT_SIGNATURE.parameters)[1:]
 _DEFAULTS: dict[str, Any] = {"estimator": "mixed"}  # so that every sample is fitted by the same model
 
 
@@ -70,10 +69,7 @@ class Estimates:
 
     def check(self, history: History) -> Specification:
         """Raise now what every replication would raise for a wrong option."""
-        specified = [
-            specify(history, **{key: value for key, value in options.items() if key != "starts"})
-            for options in (self.options, *self.rivals.values())
-        ]
+        specified = [specify(history, **_DEFAULTS | options) for options in (self.options, *self.rivals.values())]
         return specified[0]
 
     def __call__(self, history: History, rng: Any = 0) -> dict[str, float]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
-from estimation.specification.options import ESTIMATORS
+from estimation.specification.specification import ESTIMATORS
 from ewa_lab.replications import wilcox_published as published
 from ewa_lab.replications import wilcox_studies as studies
 from ewa_lab.replications.agreement import STANDARD_ERRORS, AgreementTable, ComparedValue, per_hundred, statistic
