@@ -1,4 +1,4 @@
-"""The populations of the two papers."""
+"""The simulated players of Wilcox (2006), and those that Ho, Wang & Camerer (2008) estimate."""
 
 from typing import Any
 
@@ -25,7 +25,11 @@ CENTIPEDE_CLUSTERS = {
 def wilcox_pennies_players(
     heterogeneity: str = "HIGH", delta: float = 1, size: int = 40, only: str | None = None
 ) -> dict[str, Population]:
-    """Both roles of asymmetric pennies. `only` lets one of phi, kappa, eta, lam and z0 vary, as in HIGH[β]."""
+    """Wilcox's (2006) row and column players of asymmetric matching pennies.
+
+    heterogeneity: "NONE", "LOW" or "HIGH", as in his Table I.
+    only: the one of phi, kappa, eta, lam and z0 that varies, as in his HIGH[β]. By default all do.
+    """
     return {
         "row": _wilcox(heterogeneity, delta, size, only, lam=0.1, z0=15, z0_sd=12),
         "column": _wilcox(heterogeneity, delta, size, only, lam=1.9, z0=0, z0_sd=0.6),
@@ -33,14 +37,17 @@ def wilcox_pennies_players(
 
 
 def wilcox_stag_hunters(heterogeneity: str = "HIGH", delta: float = 1, size: int = 40) -> Population:
-    """Note 18: λ is halved and stag starts at 0.55. The spread of z₀ is not stated: it is taken from pennies."""
+    """Wilcox's (2006) players of the stag hunts, for whom λ is halved and stag starts at 0.55 (his note 18).
+
+    He does not state the spread of the initial attraction z₀, so it is taken from matching pennies.
+    """
     return _wilcox(heterogeneity, delta, size, None, lam=0.05, z0=4.15, z0_sd=0.8 * 4.15)
 
 
 def centipede_clusters(size: int = 6, foregone: str = "clairvoyant") -> dict[str, list[Population]]:
-    """Table 7's two types in each role, starting from Table 2's shares.
+    """The two types in each role of Ho, Wang & Camerer's (2008) Table 7, who start from the shares of their Table 2.
 
-    The table gives no λ, so Table 5's is used: 0.13 for the type that averages, 0.01 for the type that cumulates.
+    Table 7 gives no λ, so Table 5's is used: 0.13 for the type that averages, 0.01 for the type that cumulates.
     """
     players = {}
     for role, (averaging, cumulating) in CENTIPEDE_CLUSTERS.items():

@@ -26,11 +26,15 @@ class Heading:
 
 @dataclass(frozen=True)
 class Preformatted:
+    """Text whose spaces and line breaks are kept, such as a printed game."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class Picture:
+    """A Matplotlib figure with its caption."""
+
     figure: "Figure"
     caption: str
 
@@ -46,7 +50,10 @@ _KINDS = (Heading, Preformatted, Table, Picture, str)
 
 
 def write_report(path: str | os.PathLike[str], title: str, blocks: Iterable[Block], command: str | None = None) -> None:
-    """Write the blocks in order. A plain string is a paragraph, and all text stays text."""
+    """Write the blocks in order as one HTML page. A plain string is a paragraph, and all text is escaped.
+
+    `command` is quoted on the page as what made it.
+    """
     template = resources.files(__package__).joinpath("report.html").read_text(encoding="utf-8")
     page = jinja2.Template(template, autoescape=True, trim_blocks=True, lstrip_blocks=True).render(
         title=title,

@@ -32,7 +32,7 @@ class Part(NamedTuple):
 
 
 class Equilibrium(dict[str, Floats]):
-    """{role: the probability of each strategy}.
+    """A Nash equilibrium, as a dict {role: the probability of each strategy}.
 
     Players of one role may play differently, as in chicken. Then `asymmetric` is true, the vector holds their average
     shares, which are no equilibrium mixture, and `parts` says who plays what. With several roles, `parts_by_role` does.
@@ -42,20 +42,24 @@ class Equilibrium(dict[str, Floats]):
 
     @property
     def parts(self) -> tuple[Part, ...]:
+        """In a game with one role, a pair (number of players, their mixture) for each way of playing."""
         return next(iter(self.parts_by_role.values()), ()) if len(self) == 1 else ()
 
     @property
     def asymmetric(self) -> bool:
+        """Whether players of one role play differently from each other."""
         return any(len(parts) > 1 for parts in self.parts_by_role.values())
 
 
 def nash_equilibria(game: Game, limit: int = MAX_EQUILIBRIA) -> list[Equilibrium]:
-    """The first `limit` equilibria: all the extreme ones where `finds_mixed(game)`, and otherwise the pure ones
-    and, with one role, the symmetric mixed ones that a search finds. There is always one, and with one role always a
-    symmetric one: where nothing else is found, it is the limit of the logit QRE.
+    """The game's Nash equilibria, at most `limit` of them and always at least one.
 
-    Ties in payoffs can make whole sets of equilibria, and the extreme ones are their corners. With one role,
-    symmetric equilibria come first, and those that differ only in who plays which part are listed once.
+    A two-player game of up to about 12 × 12 strategies gets all its extreme equilibria: where ties in payoffs make
+    whole sets of equilibria, those are their corners. Any other game gets its pure equilibria and, with one role, the
+    symmetric mixed ones that a search finds. If that leaves none, or with one role no symmetric one, the limit of the
+    logit QRE is added.
+
+    With one role, symmetric equilibria come first, and those that differ only in who plays what are listed once.
     """
     room = MAX_CELLS // sum(map(len, game.strategies.values()))
     found = _extreme(game) if finds_mixed(game) else _searched(game)
@@ -79,6 +83,7 @@ def _most_vertices(dimensions: int, facets: int) -> int:
 
 
 def _searched(game: Game) -> Iterator[Equilibrium]:
+    """The pure equilibria and the symmetric mixed ones, or else the limit of the logit QRE."""
     pure, found = _pure(game), False
     asymmetric: Iterable[Equilibrium] = ()
     for equilibrium in pure:

@@ -1,4 +1,4 @@
-"""What each strategy earns on average when the others choose independently, at given odds."""
+"""Each strategy's expected payoff when the other players mix independently."""
 
 from collections.abc import Mapping
 
@@ -24,7 +24,7 @@ def expected_payoffs(game: Game, mixtures: Mapping[str, ArrayLike]) -> Mixtures:
 
 
 def per_strategy(game: Game, given: Mapping[str, ArrayLike], what: str) -> Mixtures:
-    """A number of at least 0 for each strategy of the roles that are named."""
+    """`given` as {role: array}, checked to have a number of at least 0 for each strategy. Errors call it `what`."""
     if not isinstance(given, Mapping):
         raise ValueError(f"Give {what} by role, as in {{{game.roles[0]!r}: [...]}}.")
     checked = {pick(role, game.roles, "role"): np.asarray(values, float) for role, values in given.items()}
@@ -37,7 +37,10 @@ def per_strategy(game: Game, given: Mapping[str, ArrayLike], what: str) -> Mixtu
 
 
 def situation_probabilities(game: Game, role: str, mixtures: Mapping[str, Floats]) -> Floats:
-    """[..., situation] from mixtures [..., strategy]. No profile of a group game is ever listed."""
+    """The chance of each situation [..., situation] that `role` faces, from mixtures [..., strategy].
+
+    In a group game it is worked out from the statistic's distribution, without listing the profiles.
+    """
     if game.statistic is not None and game.group_size > 2:
         of_group = _of_order_statistics if game.encoding.ranks else _of_sums
         return of_group(game.encoding, mixtures[role], game.group_size - 1)

@@ -30,9 +30,14 @@ MAX_PAYOFF = 1e100
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Game:
-    """Build one with `from_arrays`, `from_tables`, `from_statistic` or `load_game`.
+    """A game in strategic form. Build one with `from_arrays`, `from_tables`, `from_statistic` or `load_game`.
 
-    Whatever its kind, each role has a table `payoffs[role][own, situation]`, and learning sees nothing else.
+    A situation is one number for all that the other players did: with two players, the opponent's choice.
+
+    strategies: {role: the labels of its strategies}.
+    payoffs: {role: its table [own strategy, situation]}. Learning sees nothing else of the game.
+    feedback: what a player is shown after a round: "full", "own-payoff" or, in a group game, "statistic".
+    statistic: in a group game, the "min", "max", "median", "sum" or "mean" of the choices, on which payoffs depend.
     """
 
     name: str
@@ -141,6 +146,7 @@ class Game:
 
     @property
     def roles(self) -> tuple[str, ...]:
+        """The names of the roles. A symmetric game has one."""
         return tuple(self.strategies)
 
     @property
@@ -172,7 +178,7 @@ class Game:
 
     @cached_property
     def information(self) -> Mapping[str, Information]:
-        """What each role can tell about its foregone payoffs."""
+        """For each role, what the feedback reveals about the payoffs of the strategies that were not chosen."""
         if self.feedback == "full":
             return {role: full_information(table) for role, table in self.payoffs.items()}
         shown = self.statistics if self.feedback == "statistic" else None
@@ -196,14 +202,15 @@ class Game:
         return ", ".join([earned, *told])
 
     def with_feedback(self, feedback: str) -> Self:
-        """The same payoffs, with players shown more or less."""
+        """The same game with this feedback: "full", "own-payoff" or "statistic"."""
         return replace(self, feedback=feedback)
 
     def with_description(self, description: str) -> Self:
+        """The same game with this sentence on what its strategies mean."""
         return replace(self, description=description)
 
     def check_interchangeable(self, other: "Game") -> None:
-        """Games that share a history or a fit need the same roles, strategies and group size."""
+        """Raise a ValueError unless `other` has the same roles, strategies and group size."""
         if list(self.strategies.items()) != list(other.strategies.items()) or self.positions != other.positions:
             raise ValueError(
                 f"{other.name!r} has strategies {dict(other.strategies)} in groups of {other.group_size}, but "
@@ -224,6 +231,7 @@ class Game:
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        """The game that `to_dict` gave as plain data."""
         about = {key: data[key] for key in ("feedback", "name", "source")}
         if "group" not in data:
             return cls.from_tables(data["strategies"], data["payoffs"], **about, players=data.get("players"))
@@ -272,6 +280,7 @@ def _table_shape(strategies: Mapping[str, Sequence[Label]], counts: Mapping[str,
 
 
 def _check_anonymous(table: Floats, role: str, positions: Sequence[str]) -> None:
+    """Refuse a table in which it matters which of several players in one role made which choice."""
     others = [axis for axis in range(len(positions)) if axis != positions.index(role)]
     for a, b in pairwise(others):
         if positions[a] == positions[b] and not np.array_equal(table, table.swapaxes(a, b), equal_nan=True):

@@ -32,6 +32,7 @@ def game_from_toml(text: str, name: str = "Game") -> Game:
 
 
 def game_from_table(table: Mapping[str, Any], name: str = "Game") -> Game:
+    """The game that a parsed TOML file describes."""
     keys = ("name", "description", "source", "feedback", "strategies", "players", "payoffs", "group", "coefficients")
     data = match_keys(table, keys, "the game", required=["strategies"])
     return _game(data, name).with_description(str(data.get("description", "")).strip())
@@ -60,7 +61,7 @@ def _game(data: Mapping[str, Any], name: str) -> Game:
 
 
 def game_to_toml(game: Game) -> str:
-    """The text of a file that loads as an equal game."""
+    """The game as the text of a TOML file, which `load_game` reads back as an equal game."""
     about = ("name", "description", "source", "feedback")
     lines = [f"{key} = {_written(getattr(game, key))}" for key in about if getattr(game, key)]
     lines += ["", "[strategies]", *(f"{_key(role)} = {_written(own)}" for role, own in game.strategies.items())]
@@ -159,6 +160,7 @@ def _plain(cells: np.ndarray) -> list[Any]:
 
 
 def _written(value: object) -> str:
+    """A value in TOML. JSON's strings, numbers and lists are valid there, but for some floats and the character DEL."""
     # JSON's strings, numbers and lists are TOML's too, but for these.
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_written, value))}]"

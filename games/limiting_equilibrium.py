@@ -15,10 +15,10 @@ NEGLIGIBLE = 1e-6  # a probability or a gain that the end of the branch cannot t
 
 
 def limiting_equilibrium(game: Game) -> Mixtures:
-    """With one role it is symmetric.
+    """The equilibrium at the end of the principal branch. With one role it is symmetric.
 
-    A game that is too large to trace is solved on a few strategies, to which better replies are added until there
-    are none: the double oracle method (McMahan, Gordon & Blum 2003).
+    A game that is too large to trace is solved on a few strategies, to which better replies are added until there are
+    none: the double oracle method (McMahan, Gordon & Blum 2003).
     """
     if is_traceable(game):
         mixtures = _polished(game, {role: path[-1] for role, path in trace_branch(game).mixtures.items()})

@@ -1,4 +1,4 @@
-"""Names and counts as people type them, with errors that say how to mend them."""
+"""Names and counts as people type them, with errors that say how to correct them."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches

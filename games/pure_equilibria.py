@@ -73,7 +73,10 @@ def _partitions(parts: list[int], size: int, total: int) -> Iterator[tuple[int, 
 
 
 def _by_order_statistics(game: Game, best: NDArray[np.bool_]) -> Iterator[Counts]:
-    """A few of the group's order statistics, its core, settle everyone's situation. The rest lie below or above."""
+    """The equilibria of a min, max or median game.
+
+    A few of the group's order statistics, its core, settle everyone's situation. The rest choose below or above them.
+    """
     weights, _, lookup, first_rank, ranks = game.encoding
     by_rank, count = weights[0].argsort(), len(best)
     best, cores = best[by_rank], ascending_tuples(count, ranks + 1)

@@ -16,7 +16,10 @@ ChoiceCounts = Mapping[str, ArrayLike]
 
 @dataclass(frozen=True, eq=False)
 class QREFit:
-    """`lam` is infinite where the branch's limit fits best, and 0 where nothing fits better than uniform play."""
+    """What `fit_qre` returns: the estimate of λ, its log likelihood, and each game's equilibrium there.
+
+    `lam` is infinite where the branch's limit fits best, and 0 where nothing fits better than uniform play.
+    """
 
     lam: float
     log_likelihood: float
@@ -24,10 +27,10 @@ class QREFit:
 
 
 def fit_qre(games_and_counts: Iterable[tuple[Game, ChoiceCounts]]) -> QREFit:
-    """Maximise the likelihood over one λ, given pairs of a game and {role: the count of each strategy}.
+    """The maximum-likelihood logit QRE, with one λ for all the pairs (game, {role: the count of each strategy}).
 
-    Roles without counts still play, and are not scored. Where a branch passes a λ more than once, the passage
-    that fits best is used.
+    Roles without counts still play, and are not scored. Where a branch passes a λ more than once, the passage that fits
+    best is used.
     """
     from scipy.optimize import minimize_scalar
 
@@ -64,6 +67,7 @@ class _Sample:
         self.scores = self.equations.log_probabilities(self.branch.points) @ self.counts
 
     def best_point(self, lam: float) -> tuple[float, Floats]:
+        """The highest log likelihood among the branch's points at `lam`, and that point."""
         points = np.array([self.branch.solve(lam, crossing) for crossing in self.branch.crossings(lam)])
         scores = self.equations.log_probabilities(points) @ self.counts
         return float(scores.max()), points[scores.argmax()]
@@ -78,5 +82,6 @@ class _Sample:
         return max((between(k), k) for k in self.branch.crossings(lam))
 
     def neighbours(self, lam: float) -> Floats:
+        """The traced values of λ on either side of the best crossing of `lam`."""
         crossing = self.interpolated(lam)[1]
         return self.branch.lams[max(crossing - 1, 0) : crossing + 3]

@@ -21,7 +21,10 @@ FARTHEST = 1e10  # or here, where rounding errors in the payoffs begin to show i
 
 
 def logit_qre(game: Game, lam: float) -> Mixtures:
-    """{role: probabilities} where the principal branch first reaches `lam`. With one role it is symmetric."""
+    """The logit quantal response equilibrium at precision `lam`, as {role: probabilities}.
+
+    It is the point where the principal branch first reaches `lam`. With one role it is symmetric.
+    """
     return principal_branch(game, up_to=lam).at(lam)
 
 
@@ -32,7 +35,11 @@ def is_traceable(game: Game) -> bool:
 
 
 class LogitEquations:
-    """Each logit is λ times what its strategy earns above its role's mixture, so those in use stay small and exact."""
+    """The equations that a logit equilibrium solves.
+
+    Each logit is λ times what its strategy earns above its role's mixture. Measured so, the logits of the strategies in
+    use stay small, and lose no precision as λ grows.
+    """
 
     def __init__(self, game: Game) -> None:
         sizes = [len(own) for own in game.strategies.values()]
@@ -72,7 +79,7 @@ class LogitEquations:
         return point[:-1] - point[-1] * gains[0], jacobian
 
     def corrected(self, guess: Floats, direction: Floats) -> tuple[Floats, Floats] | None:
-        """The solution beside `guess`, at right angles to `direction`, and its Jacobian. Newton's method."""
+        """Newton's method from `guess`, at right angles to `direction`: the solution and its Jacobian, or None."""
         point, allowed = guess, 0.3 * (1 + 0.1 * np.abs(guess).max())
         for _ in range(12):
             errors, jacobian = self.linearised(point, direction)
@@ -87,7 +94,7 @@ class LogitEquations:
 
 @dataclass(frozen=True, eq=False)
 class Branch:
-    """The principal branch, from uniform play at λ = 0. Where it bends back, `lams` falls for a while."""
+    """The principal branch of logit equilibria, as points from uniform play at λ = 0 onwards."""
 
     equations: LogitEquations
     points: Floats
@@ -95,11 +102,12 @@ class Branch:
 
     @cached_property
     def lams(self) -> Floats:
+        """λ at each point. It falls for a while where the branch bends back."""
         return self.points[:, -1] / self.equations.unit
 
     @property
     def mixtures(self) -> Mixtures:
-        """{role: probabilities [point, strategy]}"""
+        """The equilibrium at each point, as {role: probabilities [point, strategy]}."""
         return self.equations.mixtures(self.points)
 
     def at(self, lam: float) -> Mixtures:
@@ -116,6 +124,7 @@ class Branch:
         return found
 
     def solve(self, lam: float, crossing: int) -> Floats:
+        """The point at `lam` within one of its `crossings`: every strategy's logit, and then the scaled λ."""
         from scipy.optimize import brentq
 
         if crossing == len(self.points) - 1:
@@ -134,7 +143,10 @@ class Branch:
 
 
 def principal_branch(game: Game, up_to: float = np.inf) -> Branch:
-    """Follow the branch until λ passes `up_to` or play has settled. Where branches cross, it goes straight on."""
+    """The game's logit equilibria from λ = 0 until λ passes `up_to` or play stops changing.
+
+    Where branches cross, it goes straight on.
+    """
     branch = trace_branch(game, _checked(up_to))
     if not branch.settled and branch.lams[-1] < up_to:
         raise _lost(game, branch.lams[-1])

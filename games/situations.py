@@ -58,7 +58,7 @@ def encode_profiles(shape: Sequence[int]) -> Encoding:
 
 
 def encode_roles(shape: Sequence[int], positions: Sequence[str]) -> Encoding:
-    """Players of one role have no order, so their choices count as sorted, whoever sat where."""
+    """`encode_profiles`, but profiles that only swap the choices of players in one role are the same situation."""
     encoding = encode_profiles(shape)
     lookup = encoding.lookup.reshape(len(shape), -1)
     for role in dict.fromkeys(positions):

@@ -22,7 +22,7 @@ Supports = NDArray[np.intp]  # [candidate, place]: the strategies in use
 
 
 def symmetric_mixtures(game: Game) -> Iterator[Floats]:
-    """Those that use two strategies, then three, and so on for as long as `MAX_WORK` lasts."""
+    """The symmetric equilibria that mix two strategies, then three, and so on until `MAX_WORK` is spent."""
     payoffs = _Payoffs(game)
     # On the arcsine scale, a binomial probability changes over about 1/√n wherever it lies.
     grid = np.sin(np.linspace(0, np.pi / 2, 2 * (20 + 4 * math.isqrt(game.group_size)))) ** 2

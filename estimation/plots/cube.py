@@ -25,9 +25,10 @@ CORNERS = {
 
 
 def plot_cube(individual_result: FitResult | None = None, ax: Axes | None = None, *, clusters: int = 2) -> Axes:
-    """The cube with its named edges. An individual fit adds each subject and the clusters' means; another, its point.
+    """EWA's δ–φ–κ cube, with the older theories on its edges.
 
-    `ax` must be three-dimensional: `figure.add_subplot(projection="3d")`.
+    An individual fit adds each subject and the means of `clusters` clusters. Any other fit adds its mean. `ax` must be
+    three-dimensional: `figure.add_subplot(projection="3d")`.
     """
     if individual_result is not None and not set(CUBE) <= set(map(base_name, individual_result.params)):
         raise ValueError(f"The cube is EWA's, and {individual_result.specification.model} has no place in it.")

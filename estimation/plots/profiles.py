@@ -21,10 +21,10 @@ COSTLY = 5e6  # the work of one evaluation above which a full search at every va
 def plot_profile(
     result: FitResult, name: str | None = None, ax: Axes | None = None, *, values: Iterable[float] | None = None
 ) -> Axes:
-    """The profile log likelihood of `name` below its maximum, for the fit and for its pooled counterpart.
+    """The profile log likelihood of `name`, less its maximum, for the fit and for its pooled counterpart.
 
-    By default it is the model's headline or first parameter, at 11 `values` across its range.
-    A large integrated fit is sketched on a coarse rule, and the legend says so.
+    By default `name` is the model's main parameter, such as δ, at 11 `values` across its range. For a large fit the
+    integral over subjects is approximated coarsely, and the legend then says "sketched".
     """
     maximum = result.with_data()[1]
     spec, names = result.specification, maximum.coordinates.names

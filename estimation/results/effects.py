@@ -1,4 +1,4 @@
-"""Covariates' effects on the parameters' own scale, and the check that an effect is not λ's in disguise."""
+"""Covariates' effects on the parameters' own scale, and a check that an effect is not really one on λ."""
 
 from dataclasses import replace
 from typing import Any
@@ -60,7 +60,7 @@ def covariate_effects(result: FitResult, layout: Layout) -> pd.DataFrame:
 
 
 def with_lam_moved(spec: Specification, history: History) -> Specification | None:
-    """The model in which λ depends on every covariate that moves a parameter of learning, unless it is this one."""
+    """`spec`, with λ depending on every covariate that moves another parameter. None if that adds nothing."""
     if "lam" not in spec.keywords or "lam" in spec.held or spec.estimator == "individual":
         return None
     wider = spec

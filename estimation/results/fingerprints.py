@@ -9,7 +9,7 @@ from games import Game
 
 
 def game_fingerprint(game: Game) -> bytes:
-    """Of the payoffs and what players are shown. A game under another name is the same game."""
+    """A hash of the payoffs and the feedback. A game under another name has the same one."""
     digest = hashlib.sha256(f"{game.feedback} {game.statistic if game.feedback == 'statistic' else ''}".encode())
     for table in game.payoffs.values():
         digest.update((table + 0.0).astype("<f8").tobytes())  # adding 0 turns −0 into 0
@@ -17,7 +17,7 @@ def game_fingerprint(game: Game) -> bytes:
 
 
 def experience_fingerprint(history: History, subjects: Codes, periods: int) -> str:
-    """Of each round that these subjects played, scored or not: its game, their choice and what they faced."""
+    """A hash of each round that these subjects played, scored or not: its game, their choice and what they faced."""
     choices = history.choices[:periods, subjects]
     games, played = np.frombuffer(b"".join(map(game_fingerprint, history.games.values())), "<i8"), choices >= 0
     digest = hashlib.sha256(choices.astype("<i4").tobytes())

@@ -24,11 +24,11 @@ _SPREADS = {"errors": ["std_error"], "intervals": ["lower", "upper"]}
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PaperTable:
-    """Made by `paper_table`. Every label and note is plain text, and stays so in each form.
+    """What `paper_table` returns: several fits side by side. Labels and notes are escaped for each format.
 
     estimates: for each column's heading, a row per parameter with its estimate, its error or interval, and its flag.
     labels: each parameter's label, in the order of the rows.
-    facts: [fact, heading], such as the numbers of subjects.
+    facts: the rows below the estimates, such as the numbers of subjects, with a column for each heading.
     """
 
     title: str
@@ -67,7 +67,7 @@ class PaperTable:
         )
 
     def to_html(self) -> str:
-        """With its styles inline, so that it can be pasted into a word processor."""
+        """The table as HTML with inline styles, so that it can be pasted into a word processor."""
         blocks = []
         for block, tag in zip(self._blocks(), ("th", "td", "td"), strict=True):
             rows = "".join(
@@ -85,7 +85,7 @@ class PaperTable:
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """As `.tex`, `.html` or `.csv`."""
+        """Write the table to a `.tex`, `.html` or `.csv` file."""
         match pick(Path(path).suffix, ENDINGS, "ending for a table"):
             case ".tex":
                 write_text(path, self.to_latex() + "\n")
@@ -135,14 +135,14 @@ def paper_table(
     title: str = "Estimates of the learning models",
     digits: int = 3,
 ) -> PaperTable:
-    """Fits side by side. The result prints, shows in Jupyter, and has `save("table.tex")`, `.html` or `.csv`.
+    """A table for a paper, with fits side by side. It prints, shows in Jupyter, and saves as LaTeX, HTML or CSV.
 
     fits: {heading: fit}, or a list, whose columns are numbered.
     show: "errors", or "intervals" for profile-likelihood intervals at this `level`.
-    parameters: those to show, in order, or "all". `delta` stands for its spread, covariates and treatments too.
-        By default all but those with a value per strategy, such as initial attractions.
+    parameters: those to show, in order, or "all". `delta` stands for its spread, covariates and treatments too. By
+        default all but those with a value per strategy, such as initial attractions.
     labels: {parameter: label}, in place of its symbol.
-    digits: decimals, of which a small number gets more.
+    digits: the number of decimals. A small number gets more.
     """
     show, digits = pick(show, _SPREADS, "value of show"), whole_number(digits, "digits")
     listed: Any = [fits] if isinstance(fits, FitResult) or not isinstance(fits, Iterable) else fits

@@ -1,4 +1,4 @@
-"""The symbols and notes of a paper's table, which name nothing of Python's."""
+"""The symbols and notes of a paper's table, worded for a reader who does not know this package."""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -55,7 +55,7 @@ def symbol_of(name: str, fits: Collection[FitResult]) -> str:
 
 
 def notes_for(fits: Mapping[str, FitResult], names: Collection[str], level: float | None) -> list[str]:
-    """For a table with these rows, and with intervals at this `level` or else standard errors."""
+    """The notes under a table with the rows `names`, which shows intervals at this `level` or else standard errors."""
     results = list(fits.values())
 
     def by_column(sentence: Callable[[FitResult], str]) -> list[str]:

@@ -19,7 +19,10 @@ class Statistic(NamedTuple):
 
 
 class PlayStatistics:
-    """Of the `counted` choices [period, subject] in one treatment. Early and late are the first and last third."""
+    """Computes the statistics of the `counted` choices [period, subject] in one treatment.
+
+    Early and late are the first and the last third of the periods.
+    """
 
     def __init__(self, history: History, role: str, treatment: str, counted: NDArray[np.bool_]) -> None:
         game, labels = history.games[treatment], history.games[treatment].strategies[role]

@@ -14,7 +14,7 @@ from games.names import pick
 
 
 def settings_named(settings: Sequence[Setting], treatment: str | None, role: str | None) -> list[int]:
-    """The numbers of those with this treatment and this role. None stands for any."""
+    """The positions of the settings with this treatment and this role. None stands for any."""
     numbered = dict(enumerate(settings))
     for what, wanted in (("treatment", treatment), ("role", role)):
         if wanted is not None:
@@ -24,7 +24,7 @@ def settings_named(settings: Sequence[Setting], treatment: str | None, role: str
 
 
 def one_setting(layout: Layout, params: Mapping[str, float], numbers: list[int], ignore_initial: bool) -> int:
-    """One that can stand for all of `numbers`, because the players are the same in each."""
+    """One of the settings `numbers`, to stand for them all. Raises if the players differ between them."""
     spec, settings, values = layout.spec, [layout.settings[k] for k in numbers], layout.values_of(params)
     starting = [k for k in numbers if len(layout.initial[layout.treatments[k]])] or numbers
     rows = np.hstack([layout.rows(values, k) for k in range(spec.classes)])[starting]
@@ -40,7 +40,7 @@ def one_setting(layout: Layout, params: Mapping[str, float], numbers: list[int],
 def covariate_sample(
     coding: Sequence[Covariate], subjects: pd.DataFrame, setting: Setting, given: Mapping[str, Any]
 ) -> Floats:
-    """[subject, term] for these subjects in the setting's first part, but for the values `given`."""
+    """These subjects' covariates [subject, term] in the setting's first part, with the values `given` in place."""
     values = {one.name: one.levels[0] for one in coding if one.name == "part"}
     values |= {"role": setting.role, "treatment": setting.treatment}
     for name, value in given.items():

@@ -17,9 +17,10 @@ Candidates = Sequence[tuple[PlayersIn, Floats]]
 
 
 def filtered_probabilities(panel: Panel, settings: Sequence[Setting], candidates: Candidates, scored: Mask) -> Floats:
-    """[period, subject, strategy], NaN outside the panel's stretches and 0 for a strategy that a game lacks.
+    """Probabilities [period, subject, strategy], NaN outside the panel and 0 for a strategy that a game lacks.
 
-    Her earlier `scored` choices [period, subject] update the weights, so no prediction uses the choice it predicts.
+    They are means over the `candidates`, whose weights are updated by Bayes' rule on the subject's earlier `scored`
+    choices. So no prediction uses the choice that it predicts.
     """
     history, owners = panel.history, panel.stretches.numbered()[0]
     predicted = np.full((*history.choices.shape, len(panel.strategies)), np.nan)

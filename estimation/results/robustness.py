@@ -1,4 +1,4 @@
-"""Whether a fit's headline estimate holds up once habit, a reference point or a lasting bias is allowed for."""
+"""Whether a fit's main estimate, such as δ, holds up once habit, a reference point or a lasting bias is allowed for."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -45,7 +45,10 @@ class Check(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Robustness(ShownAsTables):
-    """`fits` has each row's `FitResult`, and `p_values` the test of the row's model against the narrower one."""
+    """What `FitResult.robustness` returns.
+
+    `fits` has each row's `FitResult`, and `p_values` the test of the row's model against the narrower one.
+    """
 
     fits: dict[str, FitResult]
     p_values: dict[str, float]
@@ -72,13 +75,16 @@ class Robustness(ShownAsTables):
 
 
 def is_affordable(result: FitResult, work: float) -> bool:
-    """Whether a summary may search further unasked. With many random coefficients any search takes many steps."""
+    """Whether a summary may refit or profile by itself: one evaluation of the likelihood must cost under `work`.
+
+    With many random coefficients any search takes many steps, so it may not.
+    """
     small = result.maximum is not None and result.maximum.peak.likelihood.work() < work
     return small and len(result.scales) <= MAX_UNASKED_COEFFICIENTS
 
 
 def headline_names(result: FitResult) -> list[str]:
-    """The estimated copies of the parameter that the learner's hints single out."""
+    """The names of the learner's main parameter where it is estimated, such as `delta[low]` and `delta[high]`."""
     headline = result.specification.learner.search_hints.headline if result.specification.known else None
     return [name for name in result.params if base_name(name) == headline and result.flags.get(name) != FIXED]
 
@@ -96,7 +102,7 @@ def wider_specifications(spec: Specification) -> dict[str, Specification]:
 
 
 def check_add_ons(result: FitResult, units: Units) -> dict[str, Check]:
-    """A test of each add-on, with as few refits as will do."""
+    """A score test of each add-on, with a refit only where that test is in doubt."""
     return {add_on: check for add_on, check, _ in _tested(result, units, always_refit=False)}
 
 
@@ -159,7 +165,11 @@ def _meanings(spec: Specification, rejected: list[str]) -> list[str]:
 
 
 def _tested(result: FitResult, units: Units, always_refit: bool) -> Iterator[tuple[str, Check, FitResult | None]]:
-    """The score test decides, except where a slope at the null is a poor guide. There the likelihood ratio does."""
+    """Each add-on, its check and any refit.
+
+    The score test decides, unless the add-on has a parameter that is unidentified under the null, or the null lies
+    outside the payoffs. The slope there is then a poor guide, and the likelihood ratio decides.
+    """
     maximum = result.with_data()[1]
     affordable = is_affordable(result, MAX_UNASKED_WORK)
     for add_on, wide in wider_specifications(result.specification).items():
@@ -186,7 +196,7 @@ def _among_payoffs(value: float | None, result: FitResult) -> bool:
 
 
 def _ratio_test(result: FitResult, wider: FitResult) -> float:
-    """Its p-value. The likelihood ratio is divided by what clustering adds to variances, as for a profile interval."""
+    """The likelihood-ratio p-value, with the statistic divided by the design effect of clustering."""
     added, errors = added_parameters(result.specification, wider.specification), wider.errors
     tested = [name for name in wider.params if base_name(name) in added and added[base_name(name)].neutral is not None]
     design_effect = max(1.0, float(np.mean([errors.design_effects[name] for name in tested])))

@@ -71,6 +71,7 @@ def _frame(columns: dict[str, list[Any]]) -> pd.DataFrame:
 
 
 def _known(model: str, classes: Sequence[Model]) -> tuple[Any, ...]:
+    """The class of each theory in `model`, from the user's `classes` or the library. It is empty if one is unknown."""
     own = {learner.model_name: learner for learner in map(learner_class, classes)}
     try:
         parts = [name.split("+") for name in theories_in(model)]
@@ -132,6 +133,7 @@ def load_result(
 
 
 def _reunited(result: FitResult, history: History) -> FitResult:
+    """The loaded result with its data attached, after checking that `history` is the one that was fitted."""
     found = result.pooled if isinstance(result, IndividualResult) else result
     if absent := [role for role in result.roles if role not in history.role_names]:
         raise _other_history(f"it has no role {absent[0]!r}")

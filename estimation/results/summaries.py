@@ -76,13 +76,13 @@ def _estimates(result: FitResult) -> pd.DataFrame:
 
 
 def _open_ended(result: FitResult, intervals: Intervals) -> list[str]:
-    """What gets one line in place of rows. If that were all, the rows stay, with their marks."""
+    """The unidentified parameters, which are listed in a note in place of rows unless no row would be left."""
     names = [name for name, flag in result.flags.items() if flag == NOT_IDENTIFIED and name not in intervals]
     return names if len(result.flags) < len(result.params) or result.errors.combinations else []
 
 
 def _determined(result: FitResult, intervals: Intervals, open_ended: list[str]) -> pd.DataFrame:
-    """The parameters in their order. A product that has an error comes before its first factor."""
+    """The table of estimates, without the `open_ended` ones. An identified product comes before its first factor."""
     rows, spec, combinations = dict[str, Any](), result.specification, result.errors.combinations
     for name, estimate in result.params.items():
         rows |= {label: one[:2] for label, one in combinations.items() if one.stands_for == name}
@@ -125,7 +125,7 @@ def _heterogeneity_notes(result: FitResult, hints: SearchHints) -> list[str]:
 
 
 def _choice_note(result: FitResult) -> str:
-    """What `auto` let vary. The start is told by name, since a saved fit may lack its class."""
+    """What the `auto` estimator let vary between subjects, in words."""
     vary = result.specification.vary
     first = [_PLAIN_NAMES.get(name, name) for name in vary if name in ESTIMATORS["auto"]]
     added = [_PLAIN_NAMES.get(name, name) for name in vary if name not in ESTIMATORS["auto"]]
@@ -182,5 +182,5 @@ def _integration_note(result: FitResult) -> list[str]:
 
 
 def _is_worth_profiling(result: FitResult, name: str) -> bool:
-    """Unasked, a summary spends about a second on an interval, or a few where there is no standard error."""
+    """Whether the summary can afford an interval: about a second, or a few where there is no standard error."""
     return is_affordable(result, 3e7 if name in result.flags else 1e7)

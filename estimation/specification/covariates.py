@@ -19,7 +19,10 @@ MAX_LEVELS = 30
 
 
 class Covariate(NamedTuple):
-    """A number is centred, and divided by `spread` for the search alone. Each level but the first has a dummy."""
+    """How a covariate enters the design matrix.
+
+    A number is centred, and divided by `spread` during the search. Text has a dummy for each level but the first.
+    """
 
     name: str
     levels: tuple[str, ...] = ()
@@ -28,11 +31,11 @@ class Covariate(NamedTuple):
 
     @property
     def terms(self) -> list[tuple[str, ...]]:
-        """What tells its coefficients apart."""
+        """A label for each of its coefficients: the level, or nothing for a number."""
         return [(level,) for level in self.levels[1:]] if self.levels else [()]
 
     def columns(self, values: Any) -> Floats:
-        """[value, term]."""
+        """Its columns of the design matrix for these values, [value, term]."""
         values = np.atleast_1d(values)
         if not self.levels:
             if values.dtype.kind not in "biuf":
@@ -52,6 +55,7 @@ def owner_of(name: str) -> str:
 
 
 def covariate_name(history: History, name: str) -> str:
+    """The history's spelling of a covariate's name, or an error that says how to get the column."""
     known = [*history.covariates, *OF_THE_DESIGN]
     try:
         name = pick(name, known, "covariate")
@@ -64,7 +68,7 @@ def covariate_name(history: History, name: str) -> str:
 
 
 def covariate_values(history: History, environment: Environment, stretches: Stretches, name: str) -> NDArray[Any]:
-    """One for each stretch, whose setting is numbered as in the environment."""
+    """The covariate's value in each stretch."""
     if name == "part":
         return np.array(list(map(str, history.part_labels)))[stretches.parts]
     if name in OF_THE_DESIGN:
@@ -83,7 +87,7 @@ def covariate_values(history: History, environment: Environment, stretches: Stre
 def code_covariates(
     history: History, environment: Environment, stretches: Stretches, names: Iterable[str]
 ) -> tuple[Covariate, ...]:
-    """From the fitted stretches. The reference is the first role, treatment or part, and a text's last level."""
+    """The coding of each covariate. The reference is the first role, treatment or part, and a text's last level."""
     coded, once = [], stretches.numbered()[1] == 0
     for name in dict.fromkeys(names):
         values = covariate_values(history, environment, stretches, name)
@@ -106,7 +110,7 @@ def code_covariates(
 def design_matrix(
     history: History, environment: Environment, stretches: Stretches, coding: Sequence[Covariate]
 ) -> Floats:
-    """[stretch, term]."""
+    """The coded covariates, [stretch, term]."""
     columns = [one.columns(covariate_values(history, environment, stretches, one.name)) for one in coding]
     return np.hstack([np.zeros((len(stretches.subjects), 0)), *columns])
 
@@ -118,7 +122,7 @@ def term_numbers(coding: Sequence[Covariate]) -> dict[str, range]:
 
 
 def check_not_collinear(parameter: str, columns: Mapping[str, Floats]) -> None:
-    """`columns` has each regressor's [stretch, term]. A constant is added."""
+    """Refuse regressors, each [stretch, term], that are collinear with each other and a constant."""
 
     def redundant(names: list[str]) -> bool:
         matrix = np.hstack([columns[name] - columns[name].mean(axis=0) for name in names])

@@ -31,7 +31,10 @@ def curves(strategies: Sequence[Label], with_level: bool) -> dict[str, Floats]:
 def wants_curves(
     environment: Environment, keywords: Mapping[str, Parameter], named: Iterable[str], by_default: bool
 ) -> bool:
-    """`named` is what is fixed or bounded. A curve's term asks for curves, and a strategy's entry rules them out."""
+    """Whether to fit curves where the user has not said. `named` are the parameters that she fixed or bounded.
+
+    Naming a curve's term, such as `attraction[slope]`, asks for curves. Naming one strategy's entry rules them out.
+    """
     arrays = [name for name in named if owner_of(name) in keywords and keywords[owner_of(name)].per]
     labels = {name.partition("[")[2].removesuffix("]").split(", ")[0] for name in arrays}
     if labels.isdisjoint(TERMS):

@@ -38,13 +38,17 @@ class Setting(NamedTuple):
 
 
 class Environment:
-    """It traces each class once. Every call of `fit` makes its own, and so sees what a user has changed since the last.
+    """The roles and games of a fit, with a cache of each learner as the compiler traced it in them.
 
-    settings: by label, which with one role is the treatment's.
-    strategy_sets: a number for each setting. Learning and lasting effects pass only between those that share one.
-    tiers: a number for each strategy set. Two sets that one subject meets have different tiers.
-    stand_ins: for a setting that is not among the `fitted` ones of an earlier fit, one of those with its game.
-    centre, unit: the payoffs' mean and spread, in which the search measures whatever depends on them.
+    Every call of `fit` makes its own, and so sees any change that a user has made to a class since the last.
+
+    settings: each role in each treatment, by label. With one role the label is the treatment's name.
+    strategy_sets: for each setting, a number that is equal where the role and the strategies are. Learning and lasting
+        effects pass only between such settings.
+    tiers: for each strategy set, which block of the integral's dimensions its random effects use. Two sets share a
+        block unless some subject meets both.
+    stand_ins: when an earlier fit is applied to new data, {a new setting: a `fitted` one that has the same payoffs}.
+    centre, unit: the mean and the standard deviation of the payoffs, by which the search scales its parameters.
     """
 
     def __init__(
@@ -78,6 +82,7 @@ class Environment:
 
     @classmethod
     def of(cls, history: History, roles: Sequence[str], fitted: Mapping[str, Setting] | None = None) -> Self:
+        """The environment of these roles in a history, with its `tiers` worked out."""
         environment = cls(history.games, roles, fitted)
         if len(environment.tiers) > 1:
             sets = np.array([*environment.strategy_sets.values(), -1])[environment.settings_in(history)]
@@ -89,7 +94,7 @@ class Environment:
 
     @property
     def strategies(self) -> tuple[Label, ...]:
-        """For an option that gives a number to each strategy."""
+        """The strategies, for an option with a number for each. Raises if the settings differ in how many they have."""
         first, *others = self.settings.values()
         if other := next((one for one in others if len(one.strategies) != len(first.strategies)), None):
             raise ValueError(
@@ -110,7 +115,7 @@ class Environment:
         return table[unrepeated(history.treatments), unrepeated(history.round_roles)]
 
     def rules(self, learner: Any, given: Collection[str] = (), logit_initials: bool = False) -> list[Rule]:
-        """One for each setting. The options are those of `trace`."""
+        """The traced learner in each setting. The options are those of `trace`."""
         if (key := (learner, frozenset(given), logit_initials)) not in self._rules:
             settings = list(self.settings.values())
             rules = [trace(learner, one.game, one.role, given, logit_initials) for one in settings]

@@ -35,12 +35,12 @@ def initial_name(text: str) -> str:
 
 
 def in_payoffs(initial: str | tuple[float, ...]) -> bool:
-    """Whether the values are expected payoffs, and so move with the payoffs' zero."""
+    """Whether the rule gives expected payoffs, which move with the payoffs' zero."""
     return isinstance(initial, str) and initial.startswith(HIERARCHY)
 
 
 def in_logits(initial: str | tuple[float, ...]) -> bool:
-    """Whether the values are λA(0), so that each subject's own λ divides them."""
+    """Whether the rule gives λA(0), the logits of first-period play, which each subject's own λ then divides."""
     return initial in ("first-period", "beliefs")
 
 
@@ -72,7 +72,7 @@ def cognitive_hierarchy(game: Game, tau: float, highest: int | None = None) -> M
 
 
 def _expected_payoffs(counts: Floats, payoffs: Floats) -> Floats:
-    """Under the beliefs that best explain `counts` at λ = 1. The problem is concave in the beliefs."""
+    """The expected payoffs under the beliefs that best explain `counts` at λ = 1. The problem is concave."""
     situations, size = payoffs.shape[1], max(counts.sum(), 1) * (1 + np.ptp(payoffs))
 
     def loss(beliefs: Floats) -> tuple[float, Floats]:

@@ -21,7 +21,10 @@ from games.arrays import Floats
 
 @dataclass(frozen=True, eq=False)
 class FittedPlayers:
-    """The distribution of the parameters in one setting. As a `Population`'s `joint`, it draws them together."""
+    """The estimated distribution of the parameters in one setting. It can serve as a `Population`'s `joint`.
+
+    A player is a latent class and a point z of independent standard normals, which `at` turns into her parameters.
+    """
 
     layout: Layout
     params: Mapping[str, float]
@@ -45,7 +48,7 @@ class FittedPlayers:
         return shares if self.only is None else np.eye(len(shares))[self.only]
 
     def draw_types(self, count: int, rng: np.random.Generator) -> tuple[Codes, Floats]:
-        """Each player's class, and her z."""
+        """Draw each player's latent class and her point z."""
         return rng.choice(len(self.shares), count, p=self.shares), rng.normal(size=(count, self.layout.dimensions))
 
     def draw(self, count: int, rng: np.random.Generator) -> list[tuple[Any, Players]]:
@@ -56,7 +59,7 @@ class FittedPlayers:
         return [(own, self.at(k, z[own], None if x is None else x[own])) for k, own in members.items()]
 
     def even_points(self, count: int) -> Floats:
-        """Evenly spread values of z, `count` of them where players differ in it."""
+        """`count` quasi-random points z, from a Sobol sequence. Where players do not differ there is one."""
         return ndtri(sobol_points(self.layout.dimensions, count)) if self.layout.dimensions else np.zeros((1, 0))
 
     def representatives(self, count: int) -> list[tuple[Players, Floats]]:
@@ -69,7 +72,7 @@ class FittedPlayers:
         return [(self.at(k, z, x), np.full(len(z), share / len(z))) for k, share in enumerate(self.shares)]
 
     def median(self, number: int = 0) -> Players:
-        """Whose covariates are the mean ones, or else the reference."""
+        """The player of this class at z = 0, with the subjects' mean covariates, or else the reference ones."""
         x = None if self.covariates is None else self.covariates.mean(axis=0, keepdims=True)
         return self.at(number, np.zeros((1, self.layout.dimensions)), x)
 
@@ -93,7 +96,7 @@ class FittedPlayers:
         return self.at(number, z, stretches.covariates.repeat(copies, axis=0), stretches.settings[0])
 
     def population(self, size: int) -> Population | list[Population]:
-        """Its numbers are the first class's medians. Where players differ, `joint` replaces them by draws.
+        """`size` such players. The keywords are medians, which `joint` replaces by draws where players differ.
 
         A mixture of theories gives a list, whose sizes are as near to the shares as whole numbers can be.
         """
@@ -109,7 +112,7 @@ class FittedPlayers:
 
 
 def keywords_of(players: Players) -> dict[str, Any]:
-    """These players, as a `Population` takes them. A carry belongs to a `Part`."""
+    """These players' parameters as the keywords of a `Population`. That leaves out the carry, which a `Part` takes."""
     declared = players.learner.declared
     free = {
         name: values

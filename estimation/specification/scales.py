@@ -37,7 +37,10 @@ def fitted_range(parameter: Parameter) -> tuple[float, float]:
 
 
 def scale_of(parameter: Parameter, varies: bool, unit: float, origin: float = 0.0) -> Scale:
-    """`unit` is that of the payoffs, and `origin` is where a parameter without bounds is measured from."""
+    """The log, logit or plain scale on which a parameter is estimated. A logit is used only if it `varies`.
+
+    `unit` is that of the payoffs, and `origin` is where a parameter without bounds is measured from.
+    """
     (low, high), size = fitted_range(parameter), unit**parameter.dimension
     if math.isfinite(high - low):
         return Scale(LOGIT if varies else IDENTITY, low, high - low)

@@ -1,4 +1,4 @@
-"""A subject's rounds as stretches, in each of which her part, game and role stay the same.
+"""A subject's rounds, cut into stretches: runs of periods in which her part, game and role stay the same.
 
 Where a stretch begins, every state becomes carry × itself + (1 − carry) × its initial value.
 """
@@ -37,7 +37,7 @@ class Stretches(NamedTuple):
         return Stretches(*(values[which] for values in self))
 
     def numbered(self) -> tuple[Codes, Codes]:
-        """Each one's subject, counted among these, and how many of her stretches come before it."""
+        """For each stretch, its subject's position among these subjects, and how many of hers come before it."""
         first = np.ones(len(self.subjects), bool)
         first[1:] = (self.subjects[1:] != self.subjects[:-1]) | (self.starts[1:] <= self.starts[:-1])
         owners = first.cumsum() - 1
@@ -49,7 +49,7 @@ class Stretches(NamedTuple):
         return np.maximum(latest[self.stops - 1, self.subjects] - self.starts, 0)
 
     def bearing_on(self, scored: Mask) -> "Stretches":
-        """Those that have a `scored` round, or whose learning is carried into one that has."""
+        """The stretches that have a `scored` round, or whose learning is carried into one that has."""
         if self.carries.any():
             runs, numbers = (self.carries == 0).cumsum(), np.arange(len(self.carries))
             last = np.full(runs[-1] + 1, -1)
@@ -59,7 +59,7 @@ class Stretches(NamedTuple):
 
 
 def checked_carry(history: History, carry: Any) -> float | str | None:
-    """A share or "free". None stands for no parts, or for a simulation's own shares where those differ."""
+    """`carry` as a share or "free". It stays None without parts, or where a simulation's own shares differ."""
     if carry is None:
         recorded = {history.carries.get(part, 0.0) for part in range(1, len(history.part_labels))}
         return recorded.pop() if len(recorded) == 1 else None
@@ -74,7 +74,7 @@ def checked_carry(history: History, carry: Any) -> float | str | None:
 
 
 def find_stretches(history: History, environment: Environment, carry: float | str | None) -> Stretches:
-    """Those in the environment's roles, with `settings` numbered as it does, and no covariates yet."""
+    """The stretches played in the environment's roles, with `settings` numbered as it does, and no covariates yet."""
     count, (periods, everyone) = len(environment.settings) + 1, history.choices.shape
     keys = unrepeated(history.parts).astype(np.int64) * count + environment.settings_in(history) + 1
     if len(keys) == 1:
@@ -102,7 +102,7 @@ def find_stretches(history: History, environment: Environment, carry: float | st
 
 
 def first_meetings(stretches: Stretches) -> Stretches:
-    """Those in which a subject starts learning in a setting for the first time."""
+    """The stretches in which a subject starts learning in a setting for the first time."""
     opening = stretches.take(stretches.carries != 1)
     if not opening.starts.any():
         return opening

@@ -34,16 +34,18 @@ MAX_CELLS = 10_000
 
 @dataclass(frozen=True, eq=False)
 class Cell:
+    """One combination of the grid: each axis's label and value, and the scenario of each arm."""
+
     labels: dict[str, Label]
     values: dict[str, Any]
     arms: dict[str, Scenario]
 
     def seed(self, study_seed: int, replication: int) -> int:
-        """It depends on the cell's labels, and not on its place in the grid or on the other cells."""
+        """A replication's seed. It depends on the cell's labels, so adding cells to a grid changes no other cell."""
         return derive_seed(study_seed, {axis: canonical(label) for axis, label in self.labels.items()}, replication)
 
     def simulate(self, seed: int) -> History:
-        """Named arms become the history's treatments, and are independent of each other."""
+        """One sample. Named arms become the history's treatments, and are independent of each other."""
         if UNNAMED in self.arms:
             return replace(self.arms[UNNAMED], seed=seed).simulate()
         played = {name: replace(arm, seed=derive_seed(seed, name)).simulate() for name, arm in self.arms.items()}
@@ -138,7 +140,10 @@ def _named(arms: Any) -> dict[str, Any]:
 
 
 def _changed(kind: Population, traits: Mapping[str, Any]) -> Population:
-    """An axis reaches every type that has its parameter. It frees one that a special case holds."""
+    """The population with the grid's values for the parameters that it has.
+
+    A special case that holds one of them, as "belief" holds δ, is replaced by its general theory.
+    """
     learner: Any = kind.agent_class
     own = {key: value for key, value in traits.items() if key in ("size", "foregone", *keywords_of(learner))}
     if coefficients := {key: value for key, value in traits.items() if _covariate_of(key) in kind.covariates}:

@@ -12,7 +12,7 @@ NAMES = {"mean": "Mean", "bias": "Bias", "rmse": "RMSE", "coverage": "Coverage",
 
 
 def plot_curves(summary: pd.DataFrame, axes: Sequence[str], x: str, statistic: str, ax: Axes | None) -> Axes:
-    """The bars reach two Monte Carlo errors each way."""
+    """`statistic` against the axis `x`, with bars that reach two Monte Carlo errors each way."""
     ax = styled(ax, x, NAMES[statistic], summary["measure"].iloc[0])
     others = [axis for axis in axes if axis != x and summary[axis].nunique() > 1]
     numeric = pd.api.types.is_numeric_dtype(summary[x])

@@ -1,4 +1,4 @@
-"""Handing replications to any executor, in batches, through a window of bounded size."""
+"""Sending replications to any executor in batches, with a bounded number of them waiting there at a time."""
 
 import time
 import traceback

@@ -22,11 +22,12 @@ _DEFAULTS: dict[str, Any] = {"estimator": "mixed"}  # so that every sample is fi
 
 
 class Estimates:
-    """Fit each sample. `options` are those of `fit`, and unless it is given a name the columns start with the
-    estimator's.
+    """A measure for a `Study` that fits each sample. `options` are those of `fit`, but the estimator is "mixed".
 
-    parameters: those to keep; by default all that are estimated. Each comes with `.true` where all the fitted
-        subjects share one value.
+    Unless the measure is given a name, its columns start with the estimator's, as in `mixed.delta`.
+
+    parameters: those to keep; by default all that are estimated. Each comes with `.true` where all the fitted subjects
+        share one value.
     intervals: "wald", "profile" or "bootstrap" adds `.lower` and `.upper` at `level`.
     against: restrictions to test by likelihood ratio, each a model's name or parameters to fix, like {"delta": 0}.
     test_equal: parameters to test for equality between the arms, each against `draws` samples of the null.
@@ -68,7 +69,7 @@ class Estimates:
                 }
 
     def check(self, history: History) -> Specification:
-        """Raise now what every replication would raise for a wrong option."""
+        """The specification on this history. A wrong option raises here, before every replication would raise it."""
         specified = [specify(history, **_DEFAULTS | options) for options in (self.options, *self.rivals.values())]
         return specified[0]
 
@@ -104,7 +105,7 @@ class Estimates:
 
 @dataclass(frozen=True)
 class Shares:
-    """The path of play: each strategy's share of the choices in each block of `every` periods, like `stag[1-12]`."""
+    """A measure for a `Study`: each strategy's share in each block of `every` periods, named like `stag[1-12]`."""
 
     every: int = 1
 
@@ -125,10 +126,10 @@ class Shares:
 
 @dataclass(frozen=True)
 class Outcomes:
-    """Where play ends up, over the `last` periods (by default the last fifth).
+    """A measure for a `Study`: where play ends up, over the `last` periods (by default the last fifth).
 
-    `payoff` is the mean per period, `share.X` is X's share of the choices, and `wins.X` is the share of the sessions
-    in which X is chosen most. Strategies that tie split the session. Scripted players are not counted.
+    `payoff` is the mean per period, `share.X` is X's share of the choices, and `wins.X` is the share of the sessions in
+    which X is chosen most. Strategies that tie split the session. Scripted players are not counted.
     """
 
     last: int | None = None

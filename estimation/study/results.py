@@ -24,7 +24,10 @@ ROWS_SHOWN = 120
 
 
 class StudyResults:
-    """`axes` and `measures` name the table's columns. The rows are in the grid's order, however they were run."""
+    """What `Study.run` returns: the numbers from every replication. It prints as its summary.
+
+    `axes` and `measures` name the columns of `to_frame`, whose rows are in the grid's order however they were run.
+    """
 
     def __init__(self, cells: Sequence[Mapping[str, Label]], replications: int, records: Records) -> None:
         kept = [records[key] for key in sorted(records) if key[1] <= replications]
@@ -45,6 +48,7 @@ class StudyResults:
 
     @property
     def failures(self) -> pd.DataFrame:
+        """The replications that raised, each with its cell, number, seed and `error`."""
         return self._table.loc[self._table["error"].notna(), [*self.axes, "replication", "seed", "error"]]
 
     def summary(
@@ -107,7 +111,7 @@ class StudyResults:
         write_csv(Path(folder, "summary.csv"), self.summary())
 
     def describe_failures(self) -> str:
-        """How many replications failed and why, or nothing if none did."""
+        """How many replications failed, and the commonest reasons. It is "" if none did."""
         if not (reasons := Counter(self._table["error"].dropna())):
             return ""
         commonest = "".join(f"\n  {count:,} × {reason}" for reason, count in reasons.most_common(3))
@@ -143,7 +147,7 @@ class StudyResults:
 
 
 def load_study_results(folder: FilePath) -> StudyResults:
-    """What a study's folder holds so far. It may be read while the study runs."""
+    """The results that a study's folder holds so far. It may be read while the study runs."""
     store = StudyFolder(folder)
     manifest = store.manifest()
     return StudyResults(manifest["cells"], manifest["replications"], store.records(manifest["fingerprint"]))

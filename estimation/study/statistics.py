@@ -1,4 +1,4 @@
-"""What replications say of each measure in each cell, every figure with its Monte Carlo error."""
+"""Means, bias, RMSE, coverage and rejection rates over a study's replications, each with its Monte Carlo error."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -28,11 +28,11 @@ MAX_REPLICATIONS = 10_000_000  # over all cells
 
 
 class Study:
-    """Simulate each cell of a grid `replications` times, and measure each sample.
+    """A Monte Carlo study: simulate each cell of a grid `replications` times, and measure each sample.
 
-    arms: {name: (game, populations)}, whose histories are joined as treatments, or one such pair. A list of `Part`s
-        may stand for the game. An arm may be a `Scenario`, which keeps its own periods, sessions and matching. Or a
-        function that returns the arms, and whose arguments are named after axes of the grid.
+    arms: the treatments, as {name: (game, populations)}, or one such pair. A list of `Part`s may stand for the game. An
+        arm may be a `Scenario`, which keeps its own periods, sessions and matching. Or give a function that returns the
+        arms, and whose arguments are named after axes of the grid.
     grid: {axis: values} or {axis: {label: value}}; every combination is a cell. The axes periods, sessions, matching,
         game, feedback, parts, carry, populations, size, each parameter of `Population` and each coefficient, such as
         "lam:age", change every arm and part, and "high.delta" changes the arm "high". Any other axis is for the
@@ -76,11 +76,12 @@ class Study:
         retry_failed: bool = False,
         progress: bool = True,
     ) -> StudyResults:
-        """Run the replications that `folder` does not hold yet, saving each as it comes. The numbers are the same
-        wherever they are run.
+        """Run the study and return its results, which are the same wherever the replications are run.
 
+        folder: where each replication is saved as it finishes. Those that it already holds are not run again.
         executor: any `concurrent.futures.Executor`, such as a Dask client's. By default a process on each core.
         workers: how many processes to start, where 1 runs in this one; or how many the executor has.
+        retry_failed: also run again the replications that were saved as failures.
         """
         workers = None if workers is None else whole_number(workers, "workers")
         self._check_fits()
@@ -111,16 +112,16 @@ class Study:
         return results
 
     def history(self, replication: int = 1, /, **cell: Any) -> History:
-        """The sample of one replication, in the cell with these labels."""
+        """The simulated history of one replication, in the cell that keywords such as `delta=0.5` name."""
         return self._cell(cell).simulate(self._cell(cell).seed(self.seed, whole_number(replication, "replication")))
 
     def rerun(self, replication: int = 1, /, **cell: Any) -> dict[str, float]:
-        """One replication's numbers, made in this process, so that a failure raises with its traceback."""
+        """Run one replication in this process and return its numbers, so that a failure raises with its traceback."""
         chosen = self._cell(cell)
         return self._measuring(chosen, chosen.seed(self.seed, whole_number(replication, "replication")))
 
     def make_cells(self, arms: Any, settings: Mapping[str, Any], measured: set[str]) -> list[Cell]:
-        """A subclass may draw its samples in another way than by simulating arms."""
+        """The cells of the grid. A subclass overrides it to draw its samples in another way than by simulating arms."""
         return build_cells(arms, self.grid, settings, measured)
 
     def __repr__(self) -> str:

@@ -13,7 +13,7 @@ _LINEAR = ("add", "subtract", "negative", "sum", "reshape", "broadcast")
 
 
 class ArrayFunction:
-    """Every value has its node's axes and then `case_axes` more, which broadcast."""
+    """A function from the graph's leaves to `roots`. Each array has its node's axes and then `case_axes` more."""
 
     def __init__(self, roots: Sequence[Node], constants: Floats, case_axes: int) -> None:
         self._roots, self._known = roots, dict[Node, Any]()

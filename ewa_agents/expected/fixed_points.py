@@ -38,7 +38,7 @@ class FixedPoint:
 
 
 def find_fixed_points(dynamics: Dynamics, reached: Floats) -> list[FixedPoint]:
-    """`reached` [state, 1] is one more start. Points that are played alike are listed once."""
+    """The distinct fixed points. The search also starts from `reached` [state, 1], the end of the user's path."""
     if not len(reached):
         return [FixedPoint(_one_case(dynamics.mixtures(reached)), np.empty(0, complex))]
     settled = dynamics.settled(spread := _spread(dynamics.game, few=len(reached) > LARGE))

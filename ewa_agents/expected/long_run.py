@@ -21,9 +21,10 @@ class LongRun(NamedTuple):
 
 
 def long_run(dynamics: Dynamics, states: Floats, transient: int, periods: int) -> LongRun:
-    """`dynamics` must take each case twice, side by side: the path, and its neighbour.
+    """The exponent and the regime of each case, over `periods` that follow `transient` ones.
 
-    The path is first nudged, since equal initial attractions often lie exactly on an unstable fixed point.
+    `dynamics` must take each case twice, side by side: the path, and its neighbour. The path is first nudged, since
+    equal initial attractions often lie exactly on an unstable fixed point.
     """
     cases, directions = states.shape[1], np.random.default_rng(0).normal(size=(2, len(states), 1))
     states = dynamics.step(np.tile(states, 2))[1][:, :cases]

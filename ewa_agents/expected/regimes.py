@@ -16,9 +16,10 @@ from games.names import pick, whole_number
 def regime_map(
     game: Game, populations: Populations, grid: Mapping[str, ArrayLike], periods: int = 2_000
 ) -> pd.DataFrame:
-    """A row for each pair of values in `grid`, with its `lyapunov` exponent and `regime`.
+    """Where expected play settles, cycles or is chaotic, over a `grid` {parameter: values} of two parameters.
 
-    The values replace those of every population that has the parameter. The first half of `periods` is left out.
+    The table has a row for each pair of values, with its `lyapunov` exponent and `regime`. The values replace those of
+    every population that has the parameter. The first half of `periods` is left out.
     """
     if (
         not isinstance(grid, Mapping)

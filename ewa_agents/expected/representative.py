@@ -17,9 +17,10 @@ VALUES_AT_ONCE = 2_000_000
 
 
 class Representative:
-    """Arrays end in an axis of cases. Within her methods that is [own choice, situation, case].
+    """The player who stands for a population. She is computed for many cases at once, such as the points of a grid.
 
-    With `cases`, each of the population's members is a case. Otherwise they must be alike, and she stands for all.
+    Arrays end in an axis of cases, and within her class's methods in [own choice, situation, case]. With `cases`, each
+    member of the population is one case. Otherwise the members must be alike.
     """
 
     def __init__(self, game: Game, role: str, population: Population, cases: bool = False) -> None:

@@ -29,7 +29,10 @@ class Flow(NamedTuple):
 
 
 class ExpectedPlay:
-    """`mixtures[role]` is [period, strategy]. All else is worked out when first asked for."""
+    """What `expected_play` returns. `mixtures[role]` has the choice probabilities [period, strategy].
+
+    The long run and the fixed points are worked out when they are first asked for.
+    """
 
     def __init__(self, dynamics: Dynamics, mixtures: Mixtures, reached: Floats) -> None:
         self.game, self.mixtures, self._dynamics, self._reached = dynamics.game, mixtures, dynamics, reached
@@ -49,16 +52,16 @@ class ExpectedPlay:
 
     @property
     def regime(self) -> str:
-        """That attractor: "fixed point", "cycle" or "chaos", or "overflow" where states grow past all numbers."""
+        """Where this path leads: "fixed point", "cycle" or "chaos", or "overflow" if a state grows without limit."""
         return REGIMES[self._long_run.regimes[0]]
 
     @cached_property
     def fixed_points(self) -> list[FixedPoint]:
-        """Those that a search from many mixtures finds, whether or not this path leads to them."""
+        """The fixed points that a search from many mixtures finds, with their stability, wherever this path leads."""
         return find_fixed_points(self._dynamics, self._reached)
 
     def flow(self, points: int = 15) -> Flow:
-        """One period's move from a grid with `points` on a side, in a game for which `has_portrait`.
+        """The arrows of a phase portrait: play `before` and `after` one period, on a grid with `points` on a side.
 
         A mixture does not fix all that a player remembers. The rest is as if that mixture had long been played.
         """

@@ -12,7 +12,7 @@ from games import Game
 
 
 def combine_histories(arms: Mapping[str, History]) -> History:
-    """One history whose treatments are these, with the sessions numbered afresh from 1."""
+    """Join {name: history} into one history, with a treatment for each name. Sessions are numbered afresh from 1."""
     games: dict[str, Game] = {}
     rosters, arrays, sessions, clusters, histories = [], [], 0, 0, arms.values()
     numbered = any(history.period_labels is not None for history in histories)

@@ -21,7 +21,7 @@ def scored_choices(history: History, role: str, periods: tuple[int, int] | None 
 def scored_and_stale(
     history: History, role: str, periods: tuple[int, int] | None = None
 ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """The role's free choices within `periods`: those that are scored, and those that follow gaps too closely."""
+    """Two masks of the role's choices within `periods`: the scored ones, and the stale ones, too soon after a gap."""
     free, (first, last) = history.free_choices(role), periods or (1, history.periods)
     free[: first - 1] = free[last:] = False
     chose, saw = history.choices >= 0, history.situations >= 0

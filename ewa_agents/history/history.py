@@ -124,7 +124,7 @@ class History:
 
     @property
     def game(self) -> Game:
-        """The first treatment's game, for code that needs all to have its roles and strategies."""
+        """The first treatment's game. Raises if the treatments differ in their roles or strategies."""
         if not self.games_alike:
             raise ValueError(
                 f"This needs one set of roles and strategies, and the games of {', '.join(self.games)} differ in them. "
@@ -134,10 +134,12 @@ class History:
 
     @property
     def has_parts(self) -> bool:
+        """Whether the subjects played more than one supergame, block or game."""
         return len(self.part_labels) > 1
 
     @property
     def periods(self) -> int:
+        """The number of periods in the longest session, counted through all parts."""
         return len(self.choices)
 
     @property
@@ -148,7 +150,7 @@ class History:
 
     @cached_property
     def roles(self) -> Codes:
-        """The number of each subject's role, in the game in which she began."""
+        """Each subject's first role, as its position in that game's `roles`."""
         return read_only(self.roster["role"].ravel())
 
     @property
@@ -162,13 +164,13 @@ class History:
         return [role for role in self.role_names if self.free_choices(role).any()]
 
     def in_role(self, role: str) -> NDArray[np.bool_]:
-        """[period, subject]: where a subject has this role, whether or not she played."""
+        """A mask [period, subject] of where a subject has this role, whether or not she played."""
         numbers = np.array([game.roles.index(role) if role in game.roles else -1 for game in self.games.values()])
         own = numbers[0] if (numbers == numbers[0]).all() else numbers[unrepeated(self.treatments)]
         return np.broadcast_to(unrepeated(self.round_roles) == own, self.choices.shape)
 
     def free_choices(self, role: str) -> NDArray[np.bool_]:
-        """[period, subject]: where someone of this role made a choice that can be scored."""
+        """A mask [period, subject] of this role's choices, without timeouts and scripted choices."""
         return self.scored & (self.choices >= 0) & self.in_role(role)
 
     def pick_role(self, role: str | None) -> str:
@@ -190,19 +192,19 @@ class History:
 
     @cached_property
     def sessions(self) -> Codes:
-        """The number of each subject's session."""
+        """Each subject's session, numbered from 0."""
         return read_only(pd.factorize(self.roster["session"].ravel())[0])
 
     @cached_property
     def first_treatments(self) -> Codes:
-        """The number of the treatment in which each subject began."""
+        """The treatment in which each subject began, as its position in `games`."""
         if not self.periods:
             return read_only(np.zeros(len(self.roles), np.int8))
         return read_only(self.treatments[(self.choices >= 0).argmax(axis=0), np.arange(len(self.roles))])
 
     @cached_property
     def clusters(self) -> Codes:
-        """Each subject's independent unit: as given, or else the connected components of who met whom."""
+        """Each subject's cluster for standard errors: as the data give it, or else found from who met whom."""
         from ewa_agents.history.clusters import matching_groups
 
         if "cluster" in self.roster:
@@ -235,7 +237,10 @@ class History:
         return period[order], subject[order]
 
     def to_frame(self) -> pd.DataFrame:
-        """A row per subject and period. `part`, `treatment`, `cluster` and `scored` appear where they say something."""
+        """A tidy table with a row per subject and period.
+
+        The columns `part`, `treatment`, `cluster` and `scored` appear only where they carry information.
+        """
         check_table_fits(self.choices.size)
         rounds = period, subject = self.rows()
         games, role, groups = (
@@ -279,9 +284,10 @@ class History:
     def select(
         self, subjects: Any = slice(None), periods: int | None = None, *, part: Any = None, treatment: Any = None
     ) -> "History":
-        """Some subjects (a mask or their numbers) over the first `periods` periods. What they faced is kept.
+        """A history of some subjects (a mask or their numbers) over the first `periods` periods.
 
-        `part` and `treatment`, each a label or a list of them, keep only those rounds and the subjects who played them.
+        What they faced is kept, even if their opponents are not. `part` and `treatment`, each a label or a list of
+        them, keep only those rounds and the subjects who played them.
         """
         if not isinstance(subjects, slice):
             subjects = _subject_numbers(subjects, len(self.roles))
@@ -298,6 +304,7 @@ class History:
         return replace(self, **changes, trusted=True)
 
     def _only(self, part: Any, treatment: Any) -> "History":
+        """The rounds of these parts and treatments alone, and the subjects who played them."""
         kept = (self.choices >= 0) | (self.groups >= 0)
         for what, wanted, labels, codes in (
             ("part", part, self.part_labels, self.parts),
@@ -350,10 +357,11 @@ class History:
         return replace(self, covariates={**self.covariates, **found}, report=report, trusted=True)
 
     def replay(self, populations: Any = None) -> pd.DataFrame:
-        """Each strategy's attraction, other states and probability before each choice, and its payoff estimate after.
+        """The learning behind the choices, with a row per subject, period and strategy.
 
-        By default the subjects have their true parameters. Give a fit, or populations of numbers, to try others. An
-        archive holds no code, so for one that was played by classes of your own, give the class or a list of them.
+        Each row has the attraction, other states and probability before the choice, and the payoff estimate after it.
+        By default simulated subjects have their true parameters. Give a fit, or populations of numbers, to try others.
+        An archive holds no code, so for one that was played by classes of your own, give the class or a list of them.
         """
         from ewa_agents.history.casting import given_players, true_players
         from ewa_agents.history.replay import replay_columns
@@ -377,7 +385,7 @@ class History:
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """`.parquet` is the archive, which `load_history` opens whole. `.csv` is the table of `to_frame`."""
+        """Write a `.parquet` archive, which `load_history` opens whole, or the table of `to_frame` as `.csv`."""
         from ewa_agents.history.archive import write_archive
 
         match Path(path).suffix.lower():

@@ -18,11 +18,12 @@ def period_offset(history: History) -> int:
 
 
 def period_axis(history: History) -> str:
+    """The label for a picture's axis of periods."""
     return "Period, counted through all parts" if history.has_parts else "Period"
 
 
 def describe_periods(first: int, last: int, start: int | None) -> str:
-    """`first` and `last` count from 1, and `start` is the data's `first_period`."""
+    """A range of periods in words. `first` and `last` count from 1, and `start` is the data's `first_period`."""
     if start is None:
         return f"periods {first} to {last}, counting from each session's first"
     return f"periods {first + start - 1} to {last + start - 1}"

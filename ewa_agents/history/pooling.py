@@ -8,7 +8,7 @@ from games.names import Label
 
 
 def pooled_choices(history: History, role: str) -> tuple[list[Label], Codes]:
-    """Its strategies in all the games, and [period, subject] the number of each free choice among them, or −1."""
+    """The role's strategies over all the games, and each choice's position among them [period, subject], or −1."""
     owns = [game.strategies.get(role, ()) for game in history.games.values()]
     numbers = {label: k for k, label in enumerate(dict.fromkeys(label for own in owns for label in own))}
     choices, free = history.choices, history.free_choices(role)
@@ -21,5 +21,5 @@ def pooled_choices(history: History, role: str) -> tuple[list[Label], Codes]:
 
 
 def counts_by_period(choices: Codes, strategies: int) -> Codes:
-    """[period, strategy]"""
+    """How often each strategy was chosen, [period, strategy]."""
     return np.array([np.bincount(row[row >= 0], minlength=strategies) for row in choices]).reshape(-1, strategies)

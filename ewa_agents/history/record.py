@@ -1,4 +1,4 @@
-"""What the modules that `History` calls upon may read of it, since they cannot import it."""
+"""The fields of a `History` that replaying reads. `History.replay` imports that code, which so cannot import it."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol

@@ -15,7 +15,7 @@ from games.arrays import Floats
 
 
 class Replay(NamedTuple):
-    """Each is [subject, period, ...]. States and probabilities are those from which the period's choice was made."""
+    """Arrays [subject, period, ...]. States and probabilities are those from which the period's choice was made."""
 
     probabilities: Floats
     estimates: Floats  # of the payoffs; NaN in a round that taught nothing
@@ -56,7 +56,10 @@ def describe_round(history: Record, subject: int, t: int) -> tuple[str, int]:
 
 
 def _replay(history: Record, casting: Casting, rounds: np.ndarray, states: Sequence[str] | None = None) -> Replay:
-    """Of `rounds` [period, subject] in one role of games alike. By default it keeps each state per strategy."""
+    """Replay the `rounds` [period, subject] of one role, in games that have the same strategies.
+
+    `states` names those to keep. By default they are all that have an entry per strategy.
+    """
     subjects, games, roles = casting.subjects, list(history.games.values()), _role_numbers(history, casting.subjects)
     if np.ptp(own := roles[rounds] if rounds.any() else roles[0]):
         raise ValueError("These subjects change their role or strategies. Take one part: history.select(part=...).")
@@ -95,7 +98,10 @@ def _taking_part(history: Record, subjects: Codes) -> np.ndarray:
 
 
 def _role_numbers(history: Record, subjects: Codes) -> Codes:
-    """[period, subject]: her role × the number of games, plus the first game that has the same strategies as hers."""
+    """[period, subject]: a code that is the same wherever her role and strategies are.
+
+    It is her role × the number of games + the first game that has the same strategies as hers.
+    """
     forms = list(map(game_form, history.games.values()))
     alike = np.array([forms.index(form) for form in forms], np.int32)
     return history.round_roles[:, subjects] * np.int32(len(forms)) + alike[history.treatments[:, subjects]]

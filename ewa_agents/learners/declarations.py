@@ -76,17 +76,20 @@ class Parameter(_Attribute):
 
     @property
     def range(self) -> tuple[float, float]:
+        """(low, high), with an infinity for an end that is open."""
         return -math.inf if self.low is None else self.low, math.inf if self.high is None else self.high
 
     @property
     def dimension(self) -> int:
+        """The power of the payoffs' unit in its own: 1 for a payoff, −1 for a number per payoff, and else 0."""
         return UNITS[self.unit]
 
     def allows(self, values: Any) -> Any:
+        """Whether each of `values` is finite and within the range."""
         return (self.range[0] <= values) & (values <= self.range[1]) & (abs(values) < math.inf)
 
     def checked(self, value: Any, drawn: bool = False) -> Floats:
-        """`value` as numbers. Any beyond HUGE counts as HUGE, which is as decisive and cannot overflow."""
+        """`value` as an array, or a ValueError if it is out of range. Sizes are capped at 1e150, against overflow."""
         if isinstance(value, float) and max(self.range[0], -HUGE) <= value <= min(self.range[1], HUGE):
             return np.array(value)
         try:
@@ -106,10 +109,11 @@ class Parameter(_Attribute):
         return values.clip(-HUGE, HUGE) if max(highest, -lowest) > HUGE else values
 
     def among(self, strategies: Sequence[Any], value: Any) -> Any:
-        """`value` as it stands for a player with these strategies."""
+        """`value` as numbers, for a player with these strategies. Only a parameter that names a strategy changes it."""
         return value
 
     def describe_range(self) -> str:
+        """The range in words, such as "between 0 and 1"."""
         if self.low is not None and self.high is not None:
             return f"between {self.low:g} and {self.high:g}"
         ends = [f"{side} {end:g}" for side, end in (("at least", self.low), ("at most", self.high)) if end is not None]
@@ -138,7 +142,9 @@ class Strategy(Parameter):
 
 @dataclass(eq=False, kw_only=True)
 class Alternative(Parameter):
-    """Another way to give the parameter that it `replaces`. Each function takes the parameters as attributes.
+    """Another notation for the parameter that it `replaces`, as EWA's ρ is for κ.
+
+    Each function takes an object that has the parameters as attributes.
 
     value: this one, from the declared parameters.
     solve: the replaced parameter, from this one and the others. It is compiled like a method.
@@ -223,7 +229,7 @@ class Declarations:
     held: Mapping[str, float]  # the parameters and alternatives to which a subclass assigns a plain number
 
     def twins(self, name: str) -> frozenset[str]:
-        """`name`, and whatever else would set the same parameter."""
+        """`name` and the other notations of the same parameter, such as {"kappa", "rho"}."""
         return self.notations.get(name) or frozenset([name])
 
     def available(self, read: Collection[str]) -> dict[str, Parameter]:
@@ -243,7 +249,7 @@ class Declarations:
         return {source for read in reads for source in self.sources(read, given)}
 
     def checked(self, given: Mapping[str, Any], model: str) -> dict[str, Any]:
-        """What is held, and the keywords `given`, of which None is as good as left out. Their values are not read."""
+        """The held values and the keywords `given`, whose names are checked but not their values. None is left out."""
         named = {
             k if k in self.keywords else pick(k, self.keywords, f"parameter of {model}"): v
             for k, v in given.items()
@@ -291,17 +297,18 @@ class Declarations:
 
 
 def shape_of(declared: Parameter | State, table: tuple[int, ...]) -> tuple[int, ...]:
+    """The shape of one player's value, where her payoff table has the shape `table`."""
     axes = (declared.per,) if isinstance(declared.per, str) else declared.per or ()
     return tuple(table[AXES.index(axis)] for axis in axes)
 
 
 def column_names(parameter: Parameter, table: Floats) -> list[str]:
-    """In a table of subjects. Strategies are numbered from 0, since roles name theirs differently."""
+    """A parameter's columns in `History.subjects`. Strategies are numbered from 0, since their names differ by role."""
     return [f"{parameter.label}_{j}" for j in range(len(table))] if parameter.per else [parameter.name]
 
 
 def collect(learner: type, root: type) -> Declarations:
-    """Read a class from its first base to itself. What the `root` class declares is listed last."""
+    """The declarations of a class and its bases, in the order written. Those of `root`, such as λ, come last."""
     found: dict[str, Parameter | State] = {}
     held: dict[str, float] = {}
     for base in reversed(learner.__mro__):

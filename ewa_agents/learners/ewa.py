@@ -48,6 +48,7 @@ class EWAAgent(Learner, name="ewa"):
     weights = State(per="strategy", symbol="w", help="Weight")
 
     def learn(self, outcome: Outcome) -> None:
+        """Update the experience weight N and the attractions A."""
         experience = (1 - self.kappa) * self.phi * self.experience + 1
         self.weights = np.where(outcome.chosen, 1, self.delta)
         self.attractions = (self.phi * self.experience * self.attractions + self.weights * outcome.payoffs) / experience

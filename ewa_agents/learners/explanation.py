@@ -1,4 +1,4 @@
-"""One agent's update in one period, laid open. The formulas are those of her class's own methods."""
+"""One agent's update in one period, worked through. The formulas come from her class's own methods."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -29,9 +29,13 @@ class Working(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation:
-    """Arrays have one entry per strategy.
+    """What `Learner.explain` returns: one round's update in formulas and numbers. It prints as a table.
 
     Each parameter and state is an attribute too: a state as it now is, and with `_before` as it was.
+
+    shown: what the feedback told her, in words.
+    estimates, known: each strategy's payoff as she took it, and whether the feedback revealed it.
+    workings: the formula and the arithmetic of each state's update.
     """
 
     subject: int
@@ -63,6 +67,7 @@ class Explanation:
         after: Mapping[str, Any],
         **fields: Any,
     ) -> Self:
+        """Explain the round `played`, a pair (choice, situation), given her values `before` and `after` it."""
         declared, program, estimates, seen = (
             rule.learner.declared,
             rule.program,
@@ -121,6 +126,7 @@ class Explanation:
         return ["earned" if label == self.choice else "known" if known else "guessed" for label, known in pairs]
 
     def to_frame(self) -> pd.DataFrame:
+        """A row per strategy: its payoff, and its states and probability before and after the round."""
         columns: dict[str, Any] = {"payoff": self.estimates, "status": self.status}
         for working in self._per_strategy():
             if working.formula.startswith("new "):

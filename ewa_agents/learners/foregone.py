@@ -82,6 +82,6 @@ def guesses_in(game: Game, role: str, rule: str, choice: int) -> tuple[Guesses, 
 
 
 def situations_alike(game: Game, role: str, rule: str, choice: int, situation: int) -> Floats:
-    """1, spread evenly over the situations that she cannot tell from the true one."""
+    """`Outcome.faced`: equal weights, which sum to 1, on the situations that she cannot tell from the true one."""
     rows = guesses_in(game, role, rule, choice)[1]
     return (rows == rows[situation]) / (rows == rows[situation]).sum()

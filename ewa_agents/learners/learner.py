@@ -28,7 +28,7 @@ _NOTHING = np.array([np.nan])
 
 
 def softmax(logits: Any) -> Any:
-    """The logit rule's probabilities, without overflow."""
+    """The logit choice rule: probabilities in proportion to exp(logits), computed without overflow."""
     if isinstance(logits, Traced):
         return logits.softmax()
     weights = np.exp(logits - np.max(logits))
@@ -36,10 +36,11 @@ def softmax(logits: Any) -> Any:
 
 
 class Learner(mesa.Agent):
-    """One player. A theory declares its `Parameter`s and `State`s, and says in `learn` how the states change.
+    """One player, and the base class of every theory of learning.
 
-    Its methods are plain NumPy on one player. They are traced once and compiled, for `GameModel`, `simulate` and `fit`
-    alike. A subclass that assigns a number to a parameter holds it there, and is a special case.
+    A theory declares its `Parameter`s and `State`s, and says in `learn` how the states change. Its methods are plain
+    NumPy on one player. They are traced once and compiled, for `GameModel`, `simulate` and `fit` alike. A subclass that
+    assigns a number to a parameter holds it there, and is a special case.
 
     After a period, `choice`, `payoff` and `group` say what she did, earned and whom she met, or None if she sat out.
     """
@@ -66,6 +67,7 @@ class Learner(mesa.Agent):
         """Update the states after a round."""
 
     def logits(self) -> Any:
+        """Each strategy's logit, whose softmax gives `probabilities`. Override it to change how she chooses."""
         return self.lam * (self.attractions + self.effects)
 
     @property
@@ -85,6 +87,7 @@ class Learner(mesa.Agent):
 
     @property
     def game(self) -> Game:
+        """The game that she is playing now."""
         return vars(self).get("game") or self.model.game
 
     @property
@@ -136,9 +139,9 @@ class Learner(mesa.Agent):
         self._start_from(declared.completed(declared.checked(parameters, self.model_name), self))
 
     def restart(self, carry: float, given: Mapping[str, Any]) -> None:
-        """Begin a part of her model's present game: each state becomes carry × itself + (1 − carry) × its first value.
+        """Begin a new part: each state becomes carry × itself + (1 − carry) × its initial value. `GameModel` calls it.
 
-        `given` replaces parameters, and has her states' initial values. With no carry she leaves her compiled cohort.
+        `given` has any parameters that change in this part, and her states' initial values.
         """
         declared, before = self.declared, {name: self.stored[name] for name in self.stored.shapes}
         self.strategies, self.last_round = self.game.strategies[self.role], None
@@ -156,6 +159,7 @@ class Learner(mesa.Agent):
             self.stored[name] = before[name] * carry + self.stored[name] * (1 - carry)
 
     def _forget(self) -> None:
+        """Give her empty storage of her own, in the shapes of the present game. This takes her out of any cohort."""
         self._remembered, self._estimates = _NOTHING, _NOTHING
         self.stored = Values(_shapes(self.declared, self.table.shape))
         keep_values_in(self, self.stored)
@@ -168,13 +172,13 @@ class Learner(mesa.Agent):
         self.start()
 
     def step(self) -> None:
-        """Choose. In a compiled cohort an unscripted player's choice has been drawn already."""
+        """Mesa's first phase of a period: submit her choice, unless compiled code has drawn it already."""
         scripted = type(self).choose is not Learner.choose or "choose" in self.__dict__
         if scripted or self.stored.cohort is None:
             self.model.submit(self, self.choose(), scripted)
 
     def advance(self) -> None:
-        """Take in the round. In a compiled cohort she has learned from it already."""
+        """Mesa's second phase of a period: record her result, and learn from it unless compiled code has done so."""
         self.last_round = _, choice, situation, self.group, self.payoff = self.model.results[self.seat]
         if choice < 0:
             self.last_round = self.choice = self.group = self.payoff = None
@@ -184,7 +188,7 @@ class Learner(mesa.Agent):
             self.observe(choice, situation)
 
     def observe(self, choice: int, situation: int) -> None:
-        """Run `learn`, as written, on a round. Both arguments are numbers in her `table`."""
+        """Learn from one round, running `learn` as plain Python. The arguments are a row and a column of `table`."""
         if self.stored.cohort is not None:
             raise ValueError("A compiled player learns with her cohort. Use GameModel(..., compiled=False).")
         guesses, rows = guesses_in(self.game, self.role, self.foregone, choice)
@@ -198,7 +202,7 @@ class Learner(mesa.Agent):
         self.learn(Outcome(chosen * 1.0, self._estimates.copy(), self._estimates[choice], faced))
 
     def explain(self) -> Explanation:
-        """The last update as arithmetic: print it, or read its fields."""
+        """Her last update, worked through in formulas and numbers. Print it, or read its fields."""
         if self.last_round is None:
             raise ValueError("This agent has not learned anything yet, or sat out the last period. Call model.step().")
         (game, choice, situation, *_), stored = self.last_round, self.stored

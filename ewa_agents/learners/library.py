@@ -47,6 +47,7 @@ def learner_class(model: Model, *add_ons: str) -> type[Learner]:
 
 
 def is_scripted(learner: type[Learner]) -> bool:
+    """Whether the class overrides `choose`, and so can play only as a Mesa agent. A `Script` does not."""
     return learner.choose is not Learner.choose
 
 
@@ -68,7 +69,7 @@ def restrictions_of(learner: type[Learner]) -> list[Mapping[str, float]]:
 
 
 def parameters_of(model: Model) -> dict[str, Parameter]:
-    """Those that the class reads in a plain 2×2 game, or all that it declares if it refuses one or is scripted."""
+    """The parameters that the class reads in a 2 × 2 game. If it refuses one or is scripted, all that it declares."""
     learner = learner_class(model)
     try:
         return (
@@ -79,7 +80,7 @@ def parameters_of(model: Model) -> dict[str, Parameter]:
 
 
 def keywords_of(model: Model) -> dict[str, Parameter]:
-    """`parameters_of`, and their alternatives."""
+    """`parameters_of`, and their other notations, such as ρ for κ."""
     return learner_class(model).declared.available(parameters_of(model))
 
 
@@ -94,6 +95,7 @@ def library_keywords() -> dict[str, Parameter]:
 
 @lru_cache(maxsize=256)
 def _composed(base: Any, add_ons: Any) -> type[Learner]:
+    """`base` with these add-ons. One that is repeated, or that would change nothing, is refused."""
     for k, add_on in enumerate(add_ons):
         if issubclass(base, add_on) or add_on in add_ons[:k]:
             raise ValueError(f"The model has +{add_on.model_name} already. Name each add-on once.")

@@ -8,7 +8,10 @@ from ewa_agents.learners.outcome import Outcome
 
 
 class Script(Learner):
-    """Set `probabilities`, and `learn` if she reacts. Unlike a class that overrides `choose`, it also plays in bulk."""
+    """The base class of scripted players, from whom others learn and whose choices no fit scores.
+
+    Override `probabilities`, and `learn` if she reacts. Unlike a class that overrides `choose`, it works in `simulate`.
+    """
 
     scored = False
 

@@ -9,7 +9,11 @@ from ewa_agents.compiler.graph import Shape
 
 
 class Values(dict[str, Any]):
-    """With a cohort, a value is copied from it when first asked for, and handed back before the cohort next works."""
+    """One agent's parameters and states by name.
+
+    In a cohort, the true values are in the cohort's arrays. One is copied here when it is first read, and written back
+    before the cohort's next step, so that a user's changes to it count.
+    """
 
     def __init__(self, shapes: Mapping[str, Shape]) -> None:
         self.shapes = shapes
@@ -31,22 +35,23 @@ class Values(dict[str, Any]):
         return self._keep(name, self.cohort.value(name, self.place))
 
     def join(self, cohort: Any, place: int, borrowers: list["Values"]) -> None:
-        """`borrowers` will list those who hold copies."""
+        """Keep the values in `cohort`, at `place`. `borrowers` is its list of the agents who now hold copies."""
         self.cohort, self.place, self._borrowers = cohort, place, borrowers
         self.hand_back()
 
     def hand_back(self) -> None:
+        """Write the copies back to the cohort, and drop them."""
         for name, value in self.items():
             self.cohort.set_value(name, self.place, value)
         self.clear()
 
     def renew(self) -> None:
-        """Go on with copies, because `explain` and a DataCollector keep the arrays that they were shown."""
+        """Replace each array by a copy before she learns, because `explain` and a DataCollector keep the old ones."""
         self._before = dict(self)
         self.update({name: value.copy() for name, value in self.items()})
 
     def before(self, name: str) -> Any:
-        """As it was when she last began to learn."""
+        """A value as it was before her last update."""
         return self._before[name] if self.cohort is None else self.cohort.value(name, self.place, before=True)
 
     def _keep(self, name: str, value: Any) -> Any:

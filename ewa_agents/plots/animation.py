@@ -38,7 +38,7 @@ def check_animation_path(path: str | os.PathLike[str]) -> None:
 
 
 def save_animation(history: History, path: str | os.PathLike[str], fps: float = 4) -> None:
-    """Each role's choices, period by period, beside the shares so far. All sessions are counted together.
+    """Save a moving picture of each role's choices, period by period. All sessions are counted together.
 
     `path` ends in .gif or .html. The page holds its pictures and needs no network.
     """

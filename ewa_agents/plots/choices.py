@@ -70,7 +70,7 @@ def plot_subject(
 
 
 def draw_subject(own: History, values: Floats, show: str, ax: Axes | None) -> Axes:
-    """`values` [period, strategy] of the one subject of `own`."""
+    """Draw `values` [period, strategy] for the one subject of the history `own`."""
     who, choices = own.subjects.iloc[0], own.choices[:, 0]
     labels = own.game.strategies[who["role"]]
     ax = styled(ax, period_axis(own), title=f"Subject {who['subject']} of session {who['session']} ({who['role']})")
@@ -118,7 +118,10 @@ def counted_choices(history: History, role: str, treatment: str | None) -> np.nd
 def block_means(
     sums: np.ndarray, counts: np.ndarray, block: int | None, openings: Sequence[int] = ()
 ) -> tuple[Floats, Floats]:
-    """The middle of each block of periods, and `sums` [period, series] per choice in it. No block spans an opening."""
+    """The middle of each block of periods, and its mean: `sums` [period, series] over `counts` [period].
+
+    A new block starts at each of `openings`, the first periods of parts.
+    """
     block = -(-len(counts) // MAX_POINTS) if block is None else whole_number(block, "block")
     starts = np.concatenate([np.arange(*ends, block) for ends in pairwise([0, *openings, len(counts)])])
     middles, totals = (starts + 1 + np.append(starts[1:], len(counts))) / 2, np.add.reduceat(counts, starts)

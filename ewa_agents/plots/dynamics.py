@@ -23,9 +23,10 @@ SHADES = ("#F2F2F2", COLOURS[6], COLOURS[1], "#000000")  # of the regimes, each 
 
 
 def plot_phase_portrait(play: ExpectedPlay, history: History | None = None, ax: Axes | None = None) -> Axes:
-    """The direction of expected play, its path and its fixed points, under the shares in a `history`'s first sessions.
+    """A phase portrait of expected play: its arrows, its path and its fixed points.
 
-    With one role and two strategies, play has one dimension, and each period's share is drawn against the next one's.
+    A `history` adds the shares that its first sessions played. With one role and two strategies, play has one
+    dimension, and each period's share is drawn against the next one's.
     """
     game, on_a_line = play.game, sum(map(len, play.game.strategies.values())) == 2
     before, after = (_in_plane(game, mixtures) for mixtures in play.flow(61 if on_a_line else 15))
@@ -63,7 +64,7 @@ def plot_phase_portrait(play: ExpectedPlay, history: History | None = None, ax: 
 
 
 def plot_regimes(regimes: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """The table of `regime_map`, with its first parameter across. Values in equal ratios get a log scale."""
+    """The table of `regime_map` as a shaded map, with its first parameter across. Equal ratios get a log scale."""
     across, up = regimes.columns[:2]
     codes = regimes.assign(code=regimes["regime"].map(REGIMES.index).astype(int)).pivot_table("code", up, across)
     xlabel, ylabel = [getattr(library_keywords().get(name), "symbol", name) for name in (across, up)]

@@ -26,7 +26,7 @@ def line_style(series: int, markevery: float | None = 0.12) -> dict[str, Any]:
 
 
 def plain(label: object) -> str:
-    """A user's label as Matplotlib must be given it: dollar signs start no formula, and `_x` is kept in a legend."""
+    """A label escaped for Matplotlib, so that dollar signs start no formula and `_x` stays in a legend."""
     text = str(label).replace("$", r"\$")
     return "\N{ZERO WIDTH SPACE}" + text if text.startswith("_") else text
 
@@ -58,6 +58,6 @@ def styled(ax: Axes | None, xlabel: str = "", ylabel: str = "", title: str = "")
 
 
 def add_legend(ax: Axes, title: str | None = None) -> None:
-    """Beside the axes, where it hides no data."""
+    """Put the legend beside the axes, where it hides no data."""
     placing: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "borderaxespad": 0}
     ax.legend(title=title, frameon=False, fontsize="small", title_fontsize="small", handlelength=3, **placing)

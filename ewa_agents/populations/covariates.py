@@ -17,7 +17,7 @@ from games.toml_files import number
 
 
 class Covariate(NamedTuple):
-    """Text is held as the number of its level."""
+    """One covariate of a population. Text is held as a position among its `levels`."""
 
     values: Any  # a distribution, or [agent], or None where levels are drawn
     levels: tuple[str, ...] = ()

@@ -1,4 +1,4 @@
-"""SciPy's two families of distributions, behind one face."""
+"""Drawing from SciPy's distributions, both the classic ones (`stats.norm`) and the newer (`stats.Normal`)."""
 
 from typing import Any
 

@@ -97,7 +97,7 @@ class Population:
         return cls(size, **parameters)
 
     def replace(self, **changes: Any) -> Self:
-        """The same players, but for these keywords."""
+        """A copy with these keywords changed."""
         return replace(self, **changes)
 
     def __getattr__(self, name: str) -> Any:
@@ -112,7 +112,7 @@ class Population:
 
     @property
     def is_random(self) -> bool:
-        """Whether each session draws its own players."""
+        """Whether any parameter or covariate is drawn from a distribution, so that sessions have different players."""
         keywords = self.agent_class.declared.keywords
         entries = (
             entry
@@ -124,11 +124,11 @@ class Population:
 
     @property
     def set_parameters(self) -> set[str]:
-        """Those that are given, or that a covariate moves."""
+        """The names of the parameters that were given, or that a covariate moves."""
         return {*self.parameters, *(term.parameter for term in self._terms)}
 
     def among(self, strategies: Sequence[Label]) -> Self:
-        """These players, with each strategy that a parameter names turned into numbers."""
+        """A copy in which a parameter that names one of these strategies is given as numbers."""
         keywords = self.agent_class.declared.keywords
         named = {
             n: keywords[n].among(strategies, v) for n, v in self.parameters.items() if isinstance(keywords[n], Strategy)
@@ -136,7 +136,7 @@ class Population:
         return self.replace(**named) if named else self
 
     def rule_in(self, game: Game, role: str, compiled: bool = True) -> Rule:
-        """The traced class, or the reason why these players cannot take this role."""
+        """The class as the compiler traced it for this role. Raises if these players cannot take the role."""
         rule, strategies, declared = (
             (trace if compiled or is_stock(self.agent_class) else untraced)(self.agent_class, game, role),
             game.strategies[role],
@@ -156,9 +156,10 @@ class Population:
         return rule
 
     def draw(self, rule: Rule, sessions: int, streams: Streams) -> tuple[dict[str, Any], Any]:
-        """Every declared parameter, and the foregone-payoff rules' numbers. Each broadcasts to [session, agent].
+        """Draw the players of `sessions` sessions: {parameter: values}, and their foregone-payoff rules' numbers.
 
-        A parameter per strategy is a list of such. `streams(k)` gives the k-th stream of random numbers.
+        Each array broadcasts to [session, agent], and a parameter per strategy is a list of such arrays. `streams(k)`
+        gives the k-th stream of random numbers.
         """
         shape, keywords, values = (sessions, self.size), self.agent_class.declared.keywords, dict[str, Any]()
         for name, value in self.parameters.items():
@@ -191,14 +192,14 @@ class Population:
         return values, rules
 
     def draw_covariates(self, sessions: int, streams: Streams) -> dict[str, tuple[Any, tuple[str, ...]]]:
-        """Each one's values, which broadcast to [session, agent], and if it is text the levels that they number."""
+        """Draw {covariate: (values [session, agent], levels)}. For text, the values are positions among the levels."""
         return {
             name: (one.draw((sessions, self.size), streams(_stream_of(f":{name}"))), one.levels)
             for name, one in self.checked_covariates.items()
         }
 
     def players(self, game: Game, role: str, rng: np.random.Generator) -> Players:
-        """One draw of these players."""
+        """One session's players, with a number drawn for each parameter of each."""
         (values, rules), keywords = (
             self.among(game.strategies[role]).draw(self.rule_in(game, role), 1, lambda k: rng),
             self.agent_class.declared.keywords,
@@ -248,7 +249,11 @@ class Population:
         return values
 
     def _first_stream(self, name: str) -> int:
-        """A seed must keep giving the same players, so EWA's parameters are counted off and others go by name."""
+        """The number of the random stream from which a parameter is drawn.
+
+        EWA's parameters are numbered in order, as in the first release, so that a seed keeps giving the same players.
+        Any other has a hash of its name.
+        """
         declared, number = self.agent_class.declared, 1
         given = {**declared.held, **self.parameters}
         for listed in (*_POSITIONAL[:-1], "effects"):
@@ -263,7 +268,7 @@ class Population:
 
 
 def parameters_used(rule: Rule) -> dict[str, Parameter]:
-    """A script may read any that its class declares."""
+    """The parameters that the class reads. One that overrides `choose` may read any that it declares."""
     return dict(rule.learner.declared.parameters) if is_scripted(rule.learner) else rule.parameters
 
 

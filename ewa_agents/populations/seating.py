@@ -20,7 +20,7 @@ AGENTS_PER_BLOCK = 2**15
 
 
 class Kind(NamedTuple):
-    """One type of one role."""
+    """One population in one role, and the seats that its players take."""
 
     population: Population
     role: str
@@ -30,10 +30,11 @@ class Kind(NamedTuple):
 
 
 class Seating:
-    """Seats are numbered role by role, and within a role type by type.
+    """The players of a session, in seats that are numbered role by role, and within a role type by type.
 
-    A seat's traits are the number of its foregone-payoff rule and then every type's parameters, NaN for others' own.
-    Its covariates come last, each named after a colon, with text as the number of its level.
+    A seat's traits are the numbers that describe its player. First is her foregone-payoff rule. Then come the
+    parameters of all the types, NaN for those that hers lacks. Last are the covariates, named like ":age", with text as
+    the position of its level.
     """
 
     def __init__(self, game: Game, populations: Populations, compiled: bool = True) -> None:
@@ -55,7 +56,10 @@ class Seating:
         self.is_random = any(kind.population.is_random for kind in self.kinds)
 
     def blocks(self, first: int, last: int) -> Iterator[range]:
-        """The fixed blocks that hold sessions `first` to `last` − 1. They start small, for the sake of short runs."""
+        """The ranges of sessions whose parameters are drawn together, and that cover sessions `first` to `last` − 1.
+
+        They do not depend on the run's length, so neither do a session's players. The first are small, for short runs.
+        """
         start, most = 0, max(1, AGENTS_PER_BLOCK // self.seats)
         while start < last:
             length = min(max(1, 15 * start), most)

@@ -32,10 +32,10 @@ USUAL_SIZE = 12
 def populations_from_table(
     table: Mapping[str, Any], game: Game, overrides: Mapping[str, Any] | None = None
 ) -> dict[str, list[Population]]:
-    """Each role's types, from a population's table or a list of them.
+    """{role: its populations}, from the `[population]` table of a scenario file, or a list of such tables.
 
-    Within a table, one named after a role (or a list of them) adds to the keys that all roles share.
-    `overrides` has the last word in every type. Its `preset` may be a class, which a file can never name.
+    Within a table, one named after a role (or a list of them) adds to the keys that all roles share. `overrides` takes
+    precedence in every population. Its `preset` may be a class, which a file can never name.
     """
     keys = population_keys((overrides or {}).get("preset"))
     last = match_keys(overrides or {}, keys, "the overrides")
@@ -90,7 +90,10 @@ def _preset(preset: Any) -> tuple[Any, type[Learner]]:
 
 
 def _overlaid(lower: Keys, upper: Keys) -> Keys:
-    """Setting a parameter unsets its alternatives, and a new preset unsets what it holds fixed or does not have."""
+    """The keys of `lower`, overridden by those of `upper`.
+
+    Setting a parameter unsets its other notations, and a new preset unsets what it holds fixed or does not have.
+    """
     preset, learner = _preset(upper.get("preset", lower.get("preset", "ewa")))
     declared, unset = learner.declared, set(upper)
     if "preset" in upper:

@@ -63,7 +63,7 @@ def renumber(*parts: Integers) -> Integers:
 
 
 def combine(*parts: Integers) -> tuple[Integers, int]:
-    """Like `renumber`, but quicker for leaving gaps. The numbers lie below the size that comes with them."""
+    """Number the combinations of codes, and give a bound on the numbers. It may skip some, and so beats `renumber`."""
     combined, size = parts[0] + 1, int(parts[0].max(initial=0)) + 2
     for part in parts[1:]:
         width = int(part.max(initial=0)) + 2
@@ -82,7 +82,7 @@ def unless_all(mask: Mask) -> Mask | slice:
 
 
 def spread(owners: Integers, values: NDArray[Any], count: int, default: int = -1) -> NDArray[Any]:
-    """For each of `count` owners, the value in one of her rows."""
+    """For each of `count` owners, such as subjects, the value in her last row. `owners` has each row's owner."""
     owned = np.full(count, default, values.dtype)
     owned[owners] = values
     return owned
@@ -150,6 +150,7 @@ class Column:
         return np.append(np.asarray(values, type(blank)), blank).take(self.codes)
 
     def absent(self) -> Mask:
+        """The rows that are blank, or spell a missing value such as NA."""
         missing = [text in MISSING for text in self.keys] if self.labels.dtype == object else []
         return self.translate(missing, True) if any(missing) else self.codes < 0
 

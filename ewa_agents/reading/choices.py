@@ -44,6 +44,7 @@ class Codebook:
         return table
 
     def filled(self, column: Column) -> Mask:
+        """The rows in which a choice was made, whether or not it is a known strategy."""
         return (self.table(column)[0] != BLANK)[column.codes]
 
     def read(self, rows: Rows, name: str, roles: Integers, checked: Mask) -> Integers:
@@ -55,6 +56,7 @@ class Codebook:
         return strategies
 
     def complaint(self, column: Column, row: int, role: int | None) -> str:
+        """The message for a cell that is no strategy, with the flags that would map it to one."""
         game = self.game
         roles = game.roles if role is None else [game.roles[role]]
         labels = list(dict.fromkeys(label for name in roles for label in game.strategies[name]))
@@ -75,7 +77,10 @@ class Codebook:
 
 
 def per_owner(owners: Integers, values: Integers, kept: Mask) -> tuple[Integers, Mask]:
-    """Each owner's first value that is not −1, repeated on all her rows, and the kept rows that differ from it."""
+    """For a column that should be constant within each owner, such as a subject: her value on every row.
+
+    That is her first value which is not −1. The mask marks the kept rows that differ from it.
+    """
     given = values >= 0
     own = spread(owners, values, owners.max() + 1).take(owners)
     if np.array_equal(own, values):
@@ -191,10 +196,12 @@ def read_treatments(rows: Rows, games: Game | Mapping[str, Game], chose: Mask) -
 
 
 def _any_by(owners: Integers, mask: Mask) -> Mask:
+    """For each row, whether `mask` holds in any row of the same owner."""
     return spread(owners[mask], mask[mask], owners.max() + 1, 0)[owners] > 0
 
 
 def read_scored(rows: Rows, options: Options, chose: Mask) -> Mask:
+    """The rows whose choice is scored: all but the timeouts, and those that a column `scored` marks as false."""
     scored = np.ones(len(rows), bool)
     if "scored" in rows:
         scored = _truth(rows, rows["scored"], blank=True, first="--column scored=none ")

@@ -27,7 +27,7 @@ class Timeline(NamedTuple):
 
 
 def settle_parts(rows: Rows, options: Options) -> Rows:
-    """Without the column `part`, unless it is named or the periods restart in the rows that the filters keep."""
+    """`rows`, without the column `part` unless the user named it or periods restart in the rows that are kept."""
     if "part" not in rows or "part" in options.columns or len(options.app) > 1 or len(options.ztree_treatment) > 1:
         return rows
     kept = (rows.periods != NO_PERIOD) & (rows["subject"].codes >= 0)

@@ -33,7 +33,7 @@ def read_play(
     treatments: Integers,
     options: Options,
 ) -> Play:
-    """Of the kept `rows`. `treatments` numbers their `games`, and there is a codebook for each `game_form`."""
+    """The play in the kept `rows`. `treatments` numbers their `games`, and each `game_form` has a codebook."""
     forms = list(dict.fromkeys(map(game_form, games)))
     if len(forms) == 1:
         return _read_alike(selection, selection.kept, rows, codebooks[forms[0]], games, treatments, options)

@@ -17,7 +17,7 @@ _RUNS_SHOWN = 8
 def describe(
     history: History, selection: Selection, rows: Rows, clusters: Column | None, payoffs_checked: int, recovered: int
 ) -> str:
-    """`rows` are those that were kept."""
+    """The report that becomes `History.report`. `rows` are those that were kept."""
     lengths = _session_lengths(history)
     periods = _count(lengths.max(), "period")
     periods = periods if lengths.min() == lengths.max() else f"{lengths.min():,} to {periods}"

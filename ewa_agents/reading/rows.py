@@ -23,7 +23,13 @@ FILE = "file"  # a column that every table has, unless it has its own of that na
 
 @dataclass(frozen=True)
 class Rows:
-    """`columns` has ours under our names. `conditions` has those that filters name, under the user's names."""
+    """All the files' rows, as coded columns.
+
+    columns: those of a history, under its names, such as `choice`.
+    conditions: those that `where`, `exclude` and `timeout` name, under the user's names.
+    sources, source, line: the files' names, and each row's file and line, for messages.
+    program: "oTree", "z-Tree" or "".
+    """
 
     columns: dict[str, Column]
     conditions: dict[str, Column]

@@ -130,7 +130,7 @@ def _check_identities(rows: Rows, kept: Mask) -> None:
 
 
 def _check_panels_are_whole(selection: Selection, filtered: Mask, chose: Mask) -> None:
-    """A filter may cut off a session's start or a subject's end. A hole would hide what she learned from."""
+    """Refuse a filter that removes rounds from the middle of a subject's play, since she learned from them."""
     rows, kept = selection.rows, selection.kept
     last = np.full(rows.spells.max() + 1, NO_PERIOD)
     np.maximum.at(last, rows.spells[kept & chose], rows.periods[kept & chose])

@@ -58,6 +58,7 @@ class Table:
     separator: str = ""  # of a table in text
 
     def find(self, name: str) -> int | None:
+        """The position of the column with this name, in any case and with or without a prefix, or None."""
         for full in (name, *(prefix + name for prefix in self.prefixes)):
             alike = [place for place, title in enumerate(self.header) if header_key(title) == header_key(full)]
             found = [place for place in alike if self.header[place].strip() == full] or alike
@@ -86,6 +87,7 @@ class Table:
         return name.rpartition(".")[2] if self.prefixes else name
 
     def lacks(self, name: str, remedy: str) -> ValueError:
+        """The error for a column that is not there, with the nearest name and `remedy`."""
         titles = {title.casefold(): title for title in map(str.strip, self.header) if title}
         nearest = get_close_matches(name.casefold(), titles, n=1)
         hint = f" Did you mean {titles[nearest[0]]!r}?" if nearest else ""
@@ -98,6 +100,7 @@ def alternatives(name: str) -> list[str]:
 
 
 def listed(values: Iterable[object], most: int = 12) -> str:
+    """The first `most` values, joined by commas for a message."""
     values = list(values)
     return ", ".join(str(value)[:200] for value in values[:most]) + (", …" if len(values) > most else "")
 

@@ -23,7 +23,7 @@ def show_progress(showing: bool = True) -> Iterator[None]:
 
 
 def progress(items: Iterable[Task], what: str, total: int | None = None) -> Iterator[Task]:
-    """Count `items` off on a progress bar, where bars are shown. Work nested in one draws none of its own."""
+    """Yield `items`, and count them on a progress bar within `show_progress`. Nested work draws no bar of its own."""
     if not _SHOWING.get():
         yield from items
         return
@@ -35,7 +35,7 @@ def progress(items: Iterable[Task], what: str, total: int | None = None) -> Iter
 
 @contextmanager
 def counting_steps(what: str) -> Iterator[None]:
-    """For work of unknown length: where bars are shown, one that `expect_steps` lengthens and `count_step` fills."""
+    """A progress bar for work of unknown length, which `expect_steps` lengthens and `count_step` advances."""
     if not _SHOWING.get():
         yield
         return
@@ -50,12 +50,13 @@ def counting_steps(what: str) -> Iterator[None]:
 
 
 def expect_steps(count: float) -> None:
-    """At least this many are still to come."""
+    """Tell the bar of `counting_steps` that at least this many steps are still to come."""
     if (bar := _COUNTER.get()) is not None:
         bar.total = max(bar.total, bar.n + count)
 
 
 def count_step(size: float = 1) -> None:
+    """Advance the bar of `counting_steps`."""
     if (bar := _COUNTER.get()) is not None:
         bar.total = max(bar.total, 1.1 * (bar.n + size))  # work that outruns its estimate is still not done
         bar.update(size)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def shadowing(package: str) -> str:
-    """What hides one of this project's packages and what to do about it, or nothing."""
+    """A message on the user's file that hides this package, or "" if none does."""
     if package in sys.modules:
         found = getattr(sys.modules[package], "__file__", None)
     else:

@@ -54,7 +54,7 @@ __all__ = [
 
 
 class Family(NamedTuple):
-    """Games that differ only in their numbers, which a list names once."""
+    """Games that differ only in their numbers. `ewa games` lists them in one line, as `pattern`."""
 
     pattern: str
     title: str

@@ -22,7 +22,10 @@ CONTINENTAL_DIVIDE = """
 
 
 def beauty_contest(group_size: int = 7, fraction: float = 0.7) -> Game:
-    """A prize for the closest guess is no function of the mean, so this game pays by distance instead."""
+    """Guess `fraction` times the group's mean, from 0 to 100.
+
+    A prize for the closest guess is no function of the mean, so this game pays by distance instead.
+    """
     source = (
         "After Ho, Camerer & Weigelt (1998), American Economic Review 88(4), "
         "who gave a prize to the closest guess; here everyone is paid by her distance"
@@ -40,6 +43,7 @@ def beauty_contest(group_size: int = 7, fraction: float = 0.7) -> Game:
 
 
 def continental_divide() -> Game:
+    """A median game of seven players, with a poor equilibrium at 3 and a good one at 12."""
     source = "Van Huyck, Cook & Battalio (1997), as given by Camerer, Ho & Chong (2001), table 4"
     table = [row.split() for row in CONTINENTAL_DIVIDE.strip().splitlines()]
 
@@ -54,6 +58,7 @@ def continental_divide() -> Game:
 
 
 def market_entry(group_size: int = 20, capacity: int = 11) -> Game:
+    """Enter a market (1) or stay out (0). Entering pays more while there are fewer entrants than `capacity`."""
     source = (
         "After Sundali, Rapoport & Seale (1995), Organizational Behavior and Human Decision Processes 64, "
         f"who varied the capacity; here it is {capacity}"
@@ -69,6 +74,7 @@ def market_entry(group_size: int = 20, capacity: int = 11) -> Game:
 
 
 def median_action(group_size: int = 9) -> Game:
+    """A coordination game that pays for a high median, and for being close to it."""
     source = "Van Huyck, Battalio & Beil (1991), Quarterly Journal of Economics 106(3)"
 
     def payoff(own: int, median: float) -> float:
@@ -82,6 +88,7 @@ def median_action(group_size: int = 9) -> Game:
 
 
 def minimum_effort(group_size: int = 15) -> Game:
+    """The weak-link game: everyone gains from the group's lowest effort, and pays for her own."""
     source = "Van Huyck, Battalio & Beil (1990), American Economic Review 80(1), whose large groups had 14 to 16"
 
     def payoff(own: int, lowest: int) -> float:
@@ -95,6 +102,7 @@ def minimum_effort(group_size: int = 15) -> Game:
 
 
 def public_goods(group_size: int = 4) -> Game:
+    """A linear public-goods game with 20 tokens each and a marginal per-capita return of 0.4."""
     source = "Fehr & Gächter (2000), American Economic Review 90(4), without punishment"
 
     def payoff(own: int, total: int) -> float:
@@ -107,6 +115,7 @@ def public_goods(group_size: int = 4) -> Game:
 
 
 def volunteers_dilemma(group_size: int = 4) -> Game:
+    """Everyone gains if at least one player pays the cost of volunteering."""
     source = "After Diekmann (1985), Journal of Conflict Resolution 29(4); the payoffs are conventional"
 
     def payoff(volunteers: int, anyone: int) -> float:

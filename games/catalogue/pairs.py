@@ -39,6 +39,7 @@ def _two_roles(name: str, source: str, rows: Sequence[str], columns: Sequence[st
 
 
 def asymmetric_pennies() -> Game:
+    """Wilcox's matching pennies, in which one of the row player's two wins pays 19 and the other 1."""
     tables = [[19, 0], [0, 1]], [[0, 1], [1, 0]]
     game = _two_roles("Asymmetric matching pennies", f"{WILCOX}, figure 1", ["up", "down"], ["left", "right"], *tables)
     return game.with_description(
@@ -47,6 +48,7 @@ def asymmetric_pennies() -> Game:
 
 
 def battle_of_the_sexes() -> Game:
+    """Both players want to coordinate, and each prefers another of the two pure equilibria."""
     source, outings = f"After Luce & Raiffa (1957), Games and Decisions; {CONVENTIONAL}", ["ballet", "fight"]
     game = _two_roles("Battle of the sexes", source, outings, outings, [[2, 0], [0, 1]], [[1, 0], [0, 2]])
     return game.with_description(
@@ -55,6 +57,7 @@ def battle_of_the_sexes() -> Game:
 
 
 def centipede() -> Game:
+    """Nagel and Tang's centipede game in strategic form. Players are shown only their own payoff."""
     at_node = np.array(
         [
             [4, 2, 8, 3, 16, 6, 32, 11, 64, 22, 128, 44, 256],
@@ -72,6 +75,7 @@ def centipede() -> Game:
 
 
 def chicken() -> Game:
+    """A symmetric game in which each player does best by doing the opposite of the other."""
     source = f"After Rapoport & Chammah (1966), American Behavioral Scientist 10(3); {CONVENTIONAL}"
     return _symmetric("Chicken", source, ["swerve", "straight"], [[6, 2], [7, 0]]).with_description(
         "Two drivers race at each other: going straight wins if the other swerves, and is a crash if she does not."
@@ -79,6 +83,7 @@ def chicken() -> Game:
 
 
 def matching_pennies() -> Game:
+    """The zero-sum game whose only equilibrium is to mix evenly."""
     sides, tables = ["heads", "tails"], ([[1, -1], [-1, 1]], [[-1, 1], [1, -1]])
     return _two_roles("Matching pennies", f"{VON_NEUMANN}; {CONVENTIONAL}", sides, sides, *tables).with_description(
         "Each shows one side of a coin: row wins if the sides match, and column if they differ."
@@ -86,6 +91,7 @@ def matching_pennies() -> Game:
 
 
 def patent_race() -> Game:
+    """An all-pay contest for a prize of 10, between firms with budgets of 4 and 5."""
     source = "After Rapoport & Amaldoss (2000), Journal of Economic Behavior & Organization 42(4)"
     weak, strong = np.ogrid[:5, :6]
     payoffs = {"weak": 4 - weak + 10 * (weak > strong), "strong": 5 - strong + 10 * (strong > weak)}
@@ -97,6 +103,7 @@ def patent_race() -> Game:
 
 
 def prisoners_dilemma() -> Game:
+    """The prisoner's dilemma with Axelrod's payoffs 5, 3, 1 and 0."""
     source = "The payoffs of Axelrod (1984), The Evolution of Cooperation"
     return _symmetric("Prisoner's dilemma", source, ["cooperate", "defect"], [[3, 0], [5, 1]]).with_description(
         "To defect pays more whatever the other does, yet two who cooperate earn more than two who defect."
@@ -104,6 +111,7 @@ def prisoners_dilemma() -> Game:
 
 
 def rock_paper_scissors() -> Game:
+    """The symmetric zero-sum game of three strategies, each of which beats the one before."""
     hands, payoffs = ["rock", "paper", "scissors"], [[0, -1, 1], [1, 0, -1], [-1, 1, 0]]
     return _symmetric("Rock-paper-scissors", f"{VON_NEUMANN}; {CONVENTIONAL}", hands, payoffs).with_description(
         "Each shows a hand: paper beats rock, scissors beat paper, and rock beats scissors."
@@ -111,7 +119,10 @@ def rock_paper_scissors() -> Game:
 
 
 def selten_chmura(number: int) -> Game:
-    """Games 1 to 6 have a constant sum, and games 7 to 12 have the same best replies without one."""
+    """One of Selten and Chmura's twelve 2 × 2 games, whose only equilibrium is mixed.
+
+    Games 1 to 6 have a constant sum, and games 7 to 12 have the same best replies without one.
+    """
     tables = SELTEN_CHMURA[pick(number, SELTEN_CHMURA, "game of Selten & Chmura")]
     source = f"Selten & Chmura (2008), American Economic Review 98(3), game {number}, at second hand"
     game = _two_roles(f"Selten & Chmura's game {number}", source, ["up", "down"], ["left", "right"], *tables)
@@ -122,7 +133,10 @@ def selten_chmura(number: int) -> Game:
 
 
 def stag_hunt(percent: int, premium: int) -> Game:
-    """Stag is the best reply once `percent` of the others choose it. `premium` scales the cost of a mistake."""
+    """A stag hunt in which stag is the best reply once `percent` of the others choose it.
+
+    `premium` is the optimisation premium R, which scales the cost of a mistake.
+    """
     both_hare = percent * premium / 100
     source = f"{WILCOX}, figures 2 and 3" + {
         60: "; q* = 0.6 is inferred from the text",
@@ -136,6 +150,7 @@ def stag_hunt(percent: int, premium: int) -> Game:
 
 
 def travellers_dilemma(reward: float = 50) -> Game:
+    """Two claims from 80 to 200. Both get the lower one, and the higher claimant pays the other `reward`."""
     source = f"Capra, Goeree, Gomez & Holt (1999), American Economic Review 89(3), who varied R; here it is {reward:g}"
     claims = np.arange(80, 201)
     own, other = claims[:, None], claims
