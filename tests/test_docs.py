@@ -1,6 +1,7 @@
 """Every page's Python blocks and `ewa` commands run, in order, in an empty folder."""
 
 import re
+import runpy
 import shlex
 import shutil
 import sys
@@ -65,3 +66,9 @@ def test_pages_named_in_code_and_lessons_exist():
         for path in [*(ROOT / folder).rglob("*.py"), *(ROOT / folder).glob("*.ipynb")]:
             for name in re.findall(r"docs/[\w/-]+\.md", path.read_text("utf-8")):
                 assert (ROOT / name).exists(), f"{path} names {name}"
+
+
+def test_the_reference_of_public_names_is_current():
+    writer = runpy.run_path(str(ROOT / "docs/write_api.py"))
+    is_current = writer["PAGE"].read_text("utf-8") == writer["page"]()
+    assert is_current, "Run: python docs/write_api.py"
