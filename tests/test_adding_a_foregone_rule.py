@@ -1,4 +1,4 @@
-"""The route in docs/explanation/architecture.md, followed in a process of its own."""
+"""The route in docs/how-to/contributing.md, followed in a process of its own."""
 
 import subprocess
 import sys

@@ -1,4 +1,4 @@
-"""Every page's Python blocks and `ewa` commands run, in order, in an empty folder."""
+"""Every page's Python blocks and `ewa` commands run, in order, in an empty folder, and print what the page shows."""
 
 import re
 import runpy
@@ -18,6 +18,18 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*/*.md"))]
 BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 LINK = re.compile(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)")
+NUMBER = re.compile(r"(-?\d+\.\d+)")
+
+
+def reads_alike(shown, printed):
+    """The same words, and numbers that another processor or version of SciPy could have given."""
+    shown, printed = (NUMBER.split(" ".join(line.split())) for line in (shown, printed))
+    numbers = pytest.approx([float(number) for number in printed[1::2]], rel=0.05, abs=0.01)
+    return shown[::2] == printed[::2] and [float(number) for number in shown[1::2]] == numbers
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def prose(page):
@@ -25,10 +37,8 @@ def prose(page):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda p: p.name
-)
-def test_the_code_runs(page, tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=name_of)
+def test_the_code_runs(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     for folder in ("examples", "tests"):
         shutil.copytree(ROOT / folder, folder, ignore=shutil.ignore_patterns("__pycache__"))
@@ -38,6 +48,10 @@ def test_the_code_runs(page, tmp_path, monkeypatch):
             Path(title).write_text(code, "utf-8")
         elif language == "python":
             exec(compile(code, page.name, "exec"), vars(script))
+        elif language == "output":
+            printed = capsys.readouterr().out
+            for line in set(code.splitlines()) - {"", "..."}:
+                assert any(reads_alike(line, other) for other in printed.splitlines()), f"{line}\nnot in\n{printed}"
         elif language == "bash":
             for line in code.replace("\\\n", " ").splitlines():
                 if line.startswith("ewa "):
@@ -46,7 +60,7 @@ def test_the_code_runs(page, tmp_path, monkeypatch):
     pyplot.close("all")
 
 
-@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=name_of)
 def test_links_lead_somewhere(page):
     for target, anchor in LINK.findall(prose(page)):
         path = page.parent / target if target else page
