@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ewa_agents.history.history import Codes, History
+from ewa_agents.history.codes import Codes
+from ewa_agents.history.history import History
 from ewa_agents.history.period_numbers import period_offset
 from games import Game
 from games.arrays import Floats

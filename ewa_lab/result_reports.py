@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from estimation import Comparison, FitResult, IndividualResult, goodness_of_fit
 from estimation.plots import choice_paths, plot_comparison, plot_cube, plot_fit, plot_fitted_subject, plot_profile
 from estimation.plots.cube import CUBE
-from estimation.specification.scales import fitted_range
 from ewa_agents.history.history import History
+from ewa_agents.learners.declarations import fitted_range
 from ewa_agents.learners.hints import base_name
 from ewa_agents.plots import new_figure, plot_choice_shares, plot_transition_table, plot_transitions
 from ewa_agents.transitions import strategy_values, transition_shares

@@ -48,7 +48,7 @@ class Game:
     feedback: str = "full"
     source: str = ""
     statistic: str | None = None
-    statistics: Floats | None = field(default=None)  # [own, situation], in group games
+    statistics: Floats | None = None  # [own, situation], in group games
     # What the strategies mean. It is no rule of the game, so `==` and `to_dict` pass over it.
     description: str = field(default="", compare=False)
     # How many of a group have each role, if one of several roles has more than one. The encoding reflects it.

@@ -46,6 +46,6 @@ def whole_number(value: object, what: str, least: int = 1) -> int:
     return int(value)
 
 
-def listed(names: str | Iterable[str] | None) -> list[str]:
+def as_list(names: str | Iterable[str] | None) -> list[str]:
     """One name, several or none, as a list."""
     return [names] if isinstance(names, str) else list(names or ())

@@ -9,9 +9,8 @@ import numpy as np
 
 from games.arrays import Floats
 from games.game import Game
-from games.game_toml import MAX_PLAYERS
 from games.names import Label, canonical
-from games.situations import check_cells
+from games.situations import MAX_PLAYERS, check_cells
 from games.toml_files import number
 
 # A quoted text, a brace, a bare word, or a quote that is never closed. Commas only separate.

@@ -10,7 +10,7 @@ from ewa_agents.compiler.rule import CannotPlay
 from ewa_agents.learners.hints import base_name
 from ewa_agents.learners.learner import Learner
 from ewa_agents.learners.library import ADD_ONS, LEARNERS, Model, learner_class
-from games.names import listed, pick
+from games.names import as_list, pick
 
 USUAL = ("ewa", "ewa+habit", "belief", "reinforcement", "q-learning", "self-tuning", *BENCHMARKS)
 RULE_OUT_CHOICES = ("regret-matching",)  # and so have no likelihood without a tremble
@@ -65,7 +65,7 @@ def parameter_options(learners: Learners, **given: Any) -> dict[str, Any]:
         elif names is not None and option in ("fix", "bounds", "covariates"):
             raise ValueError(f"{option} must map each parameter's name to its setting, not {names!r}.")
         elif names is not None:
-            options[option] = [standard(name) for name in listed(names)]
+            options[option] = [standard(name) for name in as_list(names)]
     return options
 
 

@@ -11,7 +11,8 @@ from estimation.likelihood.kernel import LOGIT
 from estimation.search.climbing import AGREEMENT, PRECISION, climb, highest, placed, slope
 from estimation.search.maximum import COSTLY, Maximum
 from estimation.search.metric import Metric
-from estimation.specification.scales import Scale, fitted_range
+from estimation.specification.scales import Scale
+from ewa_agents.learners.declarations import fitted_range
 from ewa_agents.runtime.progress import progress
 from ewa_agents.runtime.threads import one_blas_thread
 from games.arrays import Floats

@@ -14,9 +14,8 @@ from estimation.inference.standard_errors import Units, cluster_covariance
 from estimation.likelihood.integrated import Likelihood
 from estimation.search.maximum import Maximum, rough
 from estimation.specification.layout import Layout
-from estimation.specification.scales import fitted_range
 from estimation.specification.specification import Specification
-from ewa_agents.learners.declarations import Parameter
+from ewa_agents.learners.declarations import Parameter, fitted_range
 from ewa_agents.runtime.threads import one_blas_thread
 from games.arrays import Floats
 

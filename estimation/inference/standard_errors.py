@@ -13,8 +13,8 @@ from estimation.search.climbing import slope
 from estimation.search.coordinates import Coordinates
 from estimation.search.maximum import COSTLY, Maximum
 from estimation.search.metric import subject_scores
-from estimation.specification.scales import fitted_range
 from ewa_agents.history.history import Codes
+from ewa_agents.learners.declarations import fitted_range
 from ewa_agents.learners.hints import base_name
 from games.arrays import Floats
 

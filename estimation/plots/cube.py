@@ -18,10 +18,8 @@ EDGES = {
     "cumulative-reinforcement": "Cumulative reinforcement",
     "average-reinforcement": "Average reinforcement",
 }
-CORNERS = {
-    "cournot": ("Cournot", -1, 0.05),
-    "fictitious-play": ("Fictitious play", 1, -0.04),
-}  # and where each label goes
+# Each corner's label, the side on which it stands, and how far it is lifted.
+CORNERS = {"cournot": ("Cournot", -1, 0.05), "fictitious-play": ("Fictitious play", 1, -0.04)}
 
 
 def plot_cube(individual_result: FitResult | None = None, ax: Axes | None = None, *, clusters: int = 2) -> Axes:

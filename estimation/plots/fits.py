@@ -40,10 +40,8 @@ def plot_fit(
     def series(counts: np.ndarray) -> np.ndarray:
         return (counts[..., arms, :, :].sum(axis=-3) @ values)[..., seen] / observed.sum(axis=1)[seen]
 
-    ax, periods = (
-        styled(ax, "Period", what, role if treatment is None else f"{role}, treatment {treatment}"),
-        paths.periods[seen],
-    )
+    ax = styled(ax, "Period", what, role if treatment is None else f"{role}, treatment {treatment}")
+    periods = paths.periods[seen]
     low, high = np.quantile(series(paths.simulated), [(1 - BAND) / 2, (1 + BAND) / 2], axis=0)
     band = f"{BAND:.0%} of simulated paths" + "\n(against recorded play)" * (not paths.interactive)
     ax.plot(periods, series(paths.observed), "o-", color="black", markersize=3.5, linewidth=1, label="Data")

@@ -9,7 +9,7 @@ from matplotlib.ticker import ScalarFormatter
 from scipy.special import chdtri
 
 from estimation.results.fit_result import FitResult
-from estimation.specification.scales import fitted_range
+from ewa_agents.learners.declarations import fitted_range
 from ewa_agents.learners.hints import base_name
 from ewa_agents.plots.style import add_legend, line_style, plain, styled
 from games.names import pick

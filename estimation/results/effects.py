@@ -11,13 +11,14 @@ from estimation.inference.likelihood_ratio import likelihood_ratio_test
 from estimation.inference.profiles import searched_profile
 from estimation.inference.standard_errors import FIXED
 from estimation.likelihood.kernel import IDENTITY
-from estimation.results.tables import Table
+from estimation.results.tables import Table, format_p
 from estimation.specification.covariates import owner_of
 from estimation.specification.layout import Layout
 from estimation.specification.regressions import check_regressions
 from estimation.specification.scales import NAMES, Scale
 from estimation.specification.specification import Specification
 from ewa_agents.history.history import History
+from ewa_agents.learners.hints import base_name
 
 FitResult = Any  # results import this module, and so it cannot name their class
 LEVEL = 0.05
@@ -80,7 +81,7 @@ def effect_tables(result: FitResult) -> list[Table]:
     if not (spec := result.specification).covariates:
         return []
     frame = result.effects().drop(columns=["estimate", "std_error"])
-    frame["p_value"] = frame["p_value"].map(lambda p: "< 0.0001" if p < 1e-4 else f"{p:.2g}", na_action="ignore")
+    frame["p_value"] = frame["p_value"].map(format_p, na_action="ignore")
     shown = {"p_value": "p", "at_reference": "at reference", "change_std_error": "its std. error"}
     reference = [f"{one.name} {one.levels[0] if one.levels else format(one.centre, '.4g')}" for one in spec.coding]
     notes = [
@@ -95,7 +96,7 @@ def effect_tables(result: FitResult) -> list[Table]:
 
 def _lam_table(result: FitResult, wider: FitResult) -> Table:
     test, columns = likelihood_ratio_test(result, wider), {}
-    names = [name for name in wider.params if ":" in name.partition("[")[0]]
+    names = [name for name in wider.params if ":" in base_name(name)]
     for title, fit in (("this fit", result), ("with lam free", wider)):
         columns[title] = pd.Series(fit.params).reindex(names)
         columns[f"std. error{' ' * len(columns)}"] = pd.Series(fit.std_errors, dtype=object).reindex(names)

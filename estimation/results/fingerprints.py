@@ -4,7 +4,8 @@ import hashlib
 
 import numpy as np
 
-from ewa_agents.history.history import Codes, History
+from ewa_agents.history.codes import Codes
+from ewa_agents.history.history import History
 from games import Game
 
 

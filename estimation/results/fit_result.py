@@ -32,7 +32,7 @@ from ewa_agents.history.period_numbers import first_period
 from ewa_agents.kernels.randomness import Seed
 from ewa_agents.learners.hints import base_name
 from ewa_agents.runtime.progress import progress
-from games.names import pick, whole_number
+from games.names import as_list, pick, whole_number
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -162,7 +162,7 @@ class FitResult(FittedModel, ShownAsTables):
             raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
         method, errors = pick(method, ("profile", "bootstrap", "wald"), "method"), self.errors
         estimated = [name for name in self.params if self.flags.get(name) != FIXED]
-        names = estimated if names is None else [names] if isinstance(names, str) else names
+        names = estimated if names is None else as_list(names)
         names = [pick(name, estimated, "estimated parameter") for name in names]
         tail = (1 + level) / 2
         critical = float(ndtri(tail) if errors.clusters is None else stdtrit(errors.clusters - 1, tail))

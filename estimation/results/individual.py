@@ -24,11 +24,12 @@ from estimation.specification.covariates import term_numbers
 from estimation.specification.layout import Layout
 from estimation.specification.nesting import without_covariates
 from estimation.specification.players import FittedPlayers, keywords_of
-from estimation.specification.scales import fitted_range
 from estimation.specification.specification import Specification
 from estimation.specification.stretches import Stretches
-from ewa_agents.history.history import Codes, History
+from ewa_agents.history.codes import Codes
+from ewa_agents.history.history import History
 from ewa_agents.kernels.randomness import Seed
+from ewa_agents.learners.declarations import fitted_range
 from ewa_agents.play.cohort import Players
 from ewa_agents.populations.population import Population
 from ewa_agents.runtime.processes import process_pool
@@ -55,8 +56,7 @@ class IndividualResult(FitResult):
     @cached_property
     def errors(self) -> Errors:
         """The standard errors of the means, from the spread of the subjects' estimates."""
-        deviations, covariance = self._contributions / self.n_subjects, None
-        codes = np.arange(self.n_subjects) if self._units.codes is None else self._units.codes
+        deviations, codes, covariance = self._contributions / self.n_subjects, self._unit_of_subject, None
         errors: dict[str, float] = dict.fromkeys(self.params, Marked(NOT_IDENTIFIED))
         if self.n_subjects > 1:
             covariance = cluster_covariance(deviations, codes)
@@ -110,10 +110,8 @@ class IndividualResult(FitResult):
 
     def bootstrap(self, draws: int = 200, rng: Seed = 0) -> pd.DataFrame:
         """A row of means for each of `draws` resamples of the independent units. Nobody is fitted again."""
-        codes = np.arange(self.n_subjects) if self._units.codes is None else self._units.codes
-        picks = np.random.default_rng(rng).multinomial(
-            codes.max() + 1, [1 / (codes.max() + 1)] * (codes.max() + 1), draws
-        )
+        codes, units = self._unit_of_subject, self._unit_of_subject.max() + 1
+        picks = np.random.default_rng(rng).multinomial(units, [1 / units] * units, whole_number(draws, "draws"))
         weights = picks[:, codes] / picks[:, codes].sum(axis=1, keepdims=True)
         return pd.DataFrame(weights @ self._contributions, columns=list(self.params))
 
@@ -154,15 +152,8 @@ class IndividualResult(FitResult):
             copied[:, own] = rng.choice(rows.index, (draws, own.sum()))
         numbers, stretches = repeated(panel.stretches, draws)
         choices = np.repeat(history.choices[None], draws, axis=0)
-        play_into(
-            choices,
-            numbers,
-            history,
-            layout.settings,
-            stretches,
-            partial(self._players_of, layout, copied.ravel()),
-            rng,
-        )
+        players_in = partial(self._players_of, layout, copied.ravel())
+        play_into(choices, numbers, history, layout.settings, stretches, players_in, rng)
         return choices
 
     def score(
@@ -179,6 +170,10 @@ class IndividualResult(FitResult):
     def tables(self) -> list[Table]:
         """The tables of the summary."""
         return individual_tables(self)
+
+    @property
+    def _unit_of_subject(self) -> Codes:
+        return np.arange(self.n_subjects) if self._units.codes is None else self._units.codes
 
     @cached_property
     def _layout(self) -> Layout:

@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from estimation.inference.standard_errors import FIXED
 from estimation.results.fit_result import FitResult
 from estimation.results.latex import escape_latex
 from estimation.results.paper_wording import estimator_of, is_per_strategy, notes_for, symbol_of
 from estimation.specification.covariates import owner_of
+from ewa_agents.learners.hints import base_name
 from ewa_agents.runtime.writing import write_csv, write_text
 from games.names import pick, whole_number
 
@@ -165,7 +167,7 @@ def _rows(fits: Sequence[FitResult], wanted: str | Sequence[str] | None) -> list
     """Each parameter's treatments, covariates and spread follow it."""
     names = list(dict.fromkeys(name for fit in fits for name in fit.params))
     stems = list(dict.fromkeys(map(owner_of, names)))
-    names.sort(key=lambda name: (stems.index(owner_of(name)), name.partition("[")[0].endswith("_sd"), ":" in name))
+    names.sort(key=lambda name: (stems.index(owner_of(name)), base_name(name).endswith("_sd"), ":" in name))
     if wanted is None or wanted == "all":
         return [name for name in names if wanted or not is_per_strategy(name, fits)]
     chosen = [pick(one, dict.fromkeys([*stems, *names]), "parameter") for one in np.atleast_1d(wanted).tolist()]
@@ -176,7 +178,7 @@ def _estimates(heading: str, fit: FitResult, names: Sequence[str], show: str, le
     own = [name for name in names if name in fit.params]
     ends = pd.DataFrame()
     if show == "intervals":
-        free = [name for name in own if fit.flags.get(name) != "fixed"]
+        free = [name for name in own if fit.flags.get(name) != FIXED]
         if fit.maximum is None and not all((name, level) in fit.intervals for name in free):
             raise ValueError(
                 f"The fit {heading} was saved without its {level:.0%} intervals. Save it again after conf_int(), "
@@ -192,7 +194,7 @@ def _facts(fits: Mapping[str, FitResult]) -> pd.DataFrame:
     def facts(fit: FitResult) -> Iterator[tuple[str, Any]]:
         yield "Model", re.sub(r"\bewa\b", "EWA", fit.specification.model)
         yield "Estimator", estimator_of(fit)
-        yield "Role", fit.role if isinstance(fit.role, str) else ", ".join(fit.role)
+        yield "Role", fit.role
         yield from {"Subjects": fit.n_subjects, "Choices": fit.n_choices, "Clusters": fit.errors.clusters}.items()
         yield from {"Parameters": fit.n_parameters, "Log likelihood": fit.log_likelihood}.items()
         yield from {"AIC": fit.aic, "BIC": fit.bic}.items()

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 
 from estimation.inference.standard_errors import NOT_IDENTIFIED, ON_BOUND
 from estimation.results.fit_result import FitResult
+from estimation.results.tables import join_with_and
 from estimation.specification.covariates import owner_of
 from ewa_agents.history.period_numbers import describe_periods
 from ewa_agents.learners.declarations import Parameter
@@ -66,7 +67,7 @@ def notes_for(fits: Mapping[str, FitResult], names: Collection[str], level: floa
         return [
             f"{text[0].upper()}{text[1:]}."
             if len(columns) == 1
-            else f"In column{'s' * (len(own) > 1)} {_and(own)}, {text}."
+            else f"In column{'s' * (len(own) > 1)} {join_with_and(own)}, {text}."
             for text, own in columns.items()
             if text
         ]
@@ -82,7 +83,7 @@ def notes_for(fits: Mapping[str, FitResult], names: Collection[str], level: floa
     ]
     scales = {name: scale for fit in results for name, scale in fit.scales.items() if name in map(owner_of, names)}
     if scales:
-        varying = _and([f"the {scale} of {symbol_of(name, results)}" for name, scale in scales.items()])
+        varying = join_with_and([f"the {scale} of {symbol_of(name, results)}" for name, scale in scales.items()])
         notes.append(
             f"σ is a standard deviation across subjects, of {varying}. Where it is given, the parameter is the median."
         )
@@ -96,7 +97,7 @@ def notes_for(fits: Mapping[str, FitResult], names: Collection[str], level: floa
         )
         notes.append(
             "A covariate shifts the logit of a parameter that has two bounds, the log of one that has one, and else "
-            f"the parameter itself. Parameters are given at {_and(list(references))}."
+            f"the parameter itself. Parameters are given at {join_with_and(list(references))}."
         )
     flags = {flag for fit in results for name, flag in fit.flags.items() if name in names}
     if level is None and flags & {ON_BOUND, NOT_IDENTIFIED}:
@@ -139,7 +140,8 @@ def _initial(fit: FitResult) -> str:
 
 def _foregone(fit: FitResult) -> str:
     guessing = any(game.feedback != "full" for game in fit.games.values())
-    return f"foregone payoffs follow the {_and(list(dict.fromkeys(fit.specification.foregone)))} rule" * guessing
+    rules = join_with_and(list(dict.fromkeys(fit.specification.foregone)))
+    return f"foregone payoffs follow the {rules} rule" * guessing
 
 
 def _carry(fit: FitResult) -> str:
@@ -151,7 +153,3 @@ def _carry(fit: FitResult) -> str:
     }
     share = fit.specification.carry
     return wording.get(share, f"a share {share} of what was learned passes into a new part")
-
-
-def _and(items: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))

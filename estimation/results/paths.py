@@ -9,8 +9,9 @@ from estimation.results.fit_result import FitResult
 from estimation.results.play_statistics import PlayStatistics, Statistic
 from estimation.results.prediction import PLAYERS_PER_BATCH
 from ewa_agents.history.clusters import matching_groups
+from ewa_agents.history.codes import Codes
 from ewa_agents.history.gaps import scored_choices
-from ewa_agents.history.history import Codes, History
+from ewa_agents.history.history import History
 from ewa_agents.history.period_numbers import period_offset
 from ewa_agents.kernels.matching import MATCHINGS
 from ewa_agents.kernels.randomness import Seed
@@ -69,17 +70,17 @@ def choice_paths(
         return np.bincount(cells + choices, weights, np.prod(shape)).reshape(shape)
 
     fits = {fit.role: fit for fit in (*others, result)}
-    rooms = _rooms(history, fits)
+    by_design = _matching_groups(history, fits)
     plays = (
-        _against_the_record(history, result, draws, generator)
-        if rooms is None
-        else _whole(history, fits, rooms, generator)
+        _face_recorded_play(history, result, draws, generator)
+        if by_design is None
+        else _play_each_other(history, fits, by_design, generator)
     )
     arms = {name: counted & (history.treatments == number) for number, name in enumerate(history.games)}
     measures = [PlayStatistics(history, result.role, name, own) for name, own in arms.items() if own.any()]
 
     def describe(play: Play) -> dict[Statistic, float]:
-        return {key: value for measure in measures for key, value in measure(*play, rooms is not None).items()}
+        return {key: value for measure in measures for key, value in measure(*play, by_design is not None).items()}
 
     simulated, described = [], [describe((history.choices, history.situations))]
     for _ in progress(range(draws), "Simulating paths"):
@@ -92,15 +93,15 @@ def choice_paths(
         observed=tally(history.choices[counted]),
         predicted=np.sum([tally(np.array(j), column) for j, column in enumerate(predicted[counted].T)], axis=0),
         simulated=np.array(simulated),
-        interactive=rooms is not None,
+        interactive=by_design is not None,
         statistics={key: np.array([one[key] for one in described]) for key in described[0]},
     )
 
 
-Rooms = dict[tuple[str, tuple[int, ...]], list[Codes]]
+MatchingGroups = dict[tuple[str, tuple[int, ...]], list[Codes]]
 
 
-def _rooms(history: History, fits: Mapping[str, FitResult]) -> Rooms | None:
+def _matching_groups(history: History, fits: Mapping[str, FitResult]) -> MatchingGroups | None:
     """The subjects of each matching group, by its treatment and its numbers in each role. None if any is unplayable."""
     game, played = history.game, history.choices >= 0
     if any(fit.specification.covariates for fit in fits.values()):
@@ -115,7 +116,7 @@ def _rooms(history: History, fits: Mapping[str, FitResult]) -> Rooms | None:
     meetings = (history.sessions[subject] * history.periods + period) * (int(history.groups.max()) + 1)
     if len(np.unique(meetings + history.groups[period, subject])) * game.group_size != len(period):
         return None  # some partners have no rows
-    groups, rooms = matching_groups(history.sessions, history.groups, history.situations), Rooms()
+    groups, by_design = matching_groups(history.sessions, history.groups, history.situations), MatchingGroups()
     order = np.lexsort((history.roles, groups))
     for members in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
         sizes = tuple(np.bincount(history.roles[members], minlength=len(game.roles)).tolist())
@@ -124,28 +125,30 @@ def _rooms(history: History, fits: Mapping[str, FitResult]) -> Rooms | None:
         groups_filled = {size / game.positions.count(role) for role, size in zip(game.roles, sizes, strict=True)}
         if more or unfitted or len(groups_filled) > 1 or len(members) % game.group_size:
             return None
-        rooms.setdefault((treatment, sizes), []).append(members)
-    return rooms
+        by_design.setdefault((treatment, sizes), []).append(members)
+    return by_design
 
 
-def _whole(history: History, fits: Mapping[str, FitResult], rooms: Rooms, rng: np.random.Generator) -> Iterator[Play]:
+def _play_each_other(
+    history: History, fits: Mapping[str, FitResult], by_design: MatchingGroups, rng: np.random.Generator
+) -> Iterator[Play]:
     """Matching within a group is random, which for a group of one table is the same as fixed."""
     choices, situations, roles = history.choices.copy(), history.situations.copy(), history.game.roles
     players = {
         (treatment, sizes): {
             role: fits[role].to_population(size, treatment) for role, size in zip(roles, sizes, strict=True)
         }
-        for treatment, sizes in rooms
+        for treatment, sizes in by_design
     }
     while True:
-        for kind, members in rooms.items():
+        for kind, members in by_design.items():
             played = simulate(history.games[kind[0]], players[kind], history.periods, len(members), rng=rng)
             seats, order = np.concatenate(members), np.lexsort((played.roles, played.sessions))
             choices[:, seats], situations[:, seats] = played.choices[:, order], played.situations[:, order]
         yield choices, situations
 
 
-def _against_the_record(history: History, result: FitResult, draws: int, rng: np.random.Generator) -> Iterator[Play]:
+def _face_recorded_play(history: History, result: FitResult, draws: int, rng: np.random.Generator) -> Iterator[Play]:
     batch = max(1, min(draws, PLAYERS_PER_BATCH // len(history.roles)))
     while True:  # many draws at once, since each period costs a call
         yield from ((one, history.situations) for one in result.redraw(history, batch, rng))

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ewa_agents.history.history import Codes, History
+from ewa_agents.history.codes import Codes
+from ewa_agents.history.history import History
 from ewa_agents.transitions import strategy_values
 from games.expectations import regrets
 

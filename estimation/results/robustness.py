@@ -11,7 +11,7 @@ from scipy.special import chdtrc, fdtrc
 
 from estimation.inference.score_test import added_parameters, null_points, score_test
 from estimation.inference.standard_errors import FIXED, Units
-from estimation.results.tables import ShownAsTables, Table
+from estimation.results.tables import ShownAsTables, Table, format_p
 from estimation.search.maximum import maximise
 from estimation.specification.specification import Specification
 from ewa_agents.learners.hints import base_name
@@ -68,7 +68,7 @@ class Robustness(ShownAsTables):
 
     def tables(self) -> list[Table]:
         result, frame = self.fits[THIS_FIT], self.to_frame()
-        frame["p_value"] = frame["p_value"].map(_format_p, na_action="ignore")
+        frame["p_value"] = frame["p_value"].map(format_p, na_action="ignore")
         subject = base_name(names[0]) if (names := headline_names(result)) else result.specification.model
         shown = frame.rename(columns={"log_likelihood": "log likelihood", "p_value": "p"})
         return [Table(f"Does {subject} hold up for role {result.role}?", shown, self.notes)]
@@ -136,7 +136,7 @@ def rejected_add_ons(result: FitResult) -> list[Table]:
         refit = {} if check.log_likelihood is None else check.estimates | {"log likelihood": check.log_likelihood}
         plain = {**result.params, "log likelihood": result.log_likelihood}
         rows |= {THIS_FIT: {name: plain[name] for name in refit}} if refit else {}
-        rows[f"+{add_on}"] = refit | {"p": _format_p(check.p_value)}
+        rows[f"+{add_on}"] = refit | {"p": format_p(check.p_value)}
     frame = pd.DataFrame(list(rows.values()), list(rows))
     model, best = result.specification.model, max(rejected, key=lambda add_on: rejected[add_on].log_likelihood or 0)
     advice = f"Fit the model {f'{model}+{best}'!r}, or see result.robustness() or `ewa fit --robustness` for intervals."
@@ -148,7 +148,7 @@ def describe_checks(result: FitResult) -> list[str]:
     """The note under a summary's estimates."""
     # An estimate can move far though its test does not reject, as δ does where the data cannot place the payoffs' zero.
     listed = "; ".join(
-        f"+{add_on} {_format_p(check.p_value)}"
+        f"+{add_on} {format_p(check.p_value)}"
         + "".join(f", with {name} {value:.3f}" for name, value in check.estimates.items() if not check.rejects)
         for add_on, check in result.checks.items()
     )
@@ -215,7 +215,3 @@ def _without_class(name: str) -> str:
     """The pooled fit's name for one class's parameter: delta[low] for delta[type 1, low]."""
     kind, treatment = base_name(name), name.partition(", ")[2]
     return f"{kind}[{treatment}" if treatment else kind
-
-
-def _format_p(p_value: float) -> str:
-    return "< 0.0001" if p_value < 1e-4 else f"{p_value:.2g}"

@@ -38,10 +38,8 @@ def save_tables(result: Exportable, path: str | os.PathLike[str]) -> None:
 
 def result_to_dict(result: Any) -> dict[str, Any]:
     """`result` is a `FitResult`."""
-    errors, spec = (
-        result.errors,
-        {one.name: getattr(result.specification, one.name) for one in fields(result.specification) if one.compare},
-    )
+    errors = result.errors
+    spec = {one.name: getattr(result.specification, one.name) for one in fields(result.specification) if one.compare}
     # JSON has no infinity, so an open bound and a marked error are null.
     spec["bounds"] = {
         name: [end if np.isfinite(end) else None for end in pair] for name, pair in spec["bounds"].items()

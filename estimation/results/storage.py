@@ -129,10 +129,10 @@ def load_result(
     result = load_for_role(path, FORMAT, FORMAT_VERSION, role, partial(result_from_dict, classes=classes))
     if classes and not result.specification.known:
         raise ValueError(f"{path} is a fit of {result.specification.model}. Give that class as model.")
-    return result if history is None else _reunited(result, history)
+    return result if history is None else _with_history(result, history)
 
 
-def _reunited(result: FitResult, history: History) -> FitResult:
+def _with_history(result: FitResult, history: History) -> FitResult:
     """The loaded result with its data attached, after checking that `history` is the one that was fitted."""
     found = result.pooled if isinstance(result, IndividualResult) else result
     if absent := [role for role in result.roles if role not in history.role_names]:

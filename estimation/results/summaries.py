@@ -8,7 +8,7 @@ from estimation.inference.standard_errors import NOT_IDENTIFIED, ON_BOUND
 from estimation.results.design import describe_design
 from estimation.results.effects import effect_tables
 from estimation.results.robustness import describe_checks, headline_names, is_affordable, rejected_add_ons
-from estimation.results.tables import Table, format_cell
+from estimation.results.tables import Table, format_cell, join_with_and
 from estimation.specification.specification import ESTIMATORS
 from ewa_agents.history.gaps import describe_stale
 from ewa_agents.history.period_numbers import describe_periods
@@ -61,7 +61,7 @@ def individual_tables(result: FitResult) -> list[Table]:
     )
     tables = [Table(_title(result), frame, notes), *effect_tables(result)]
     if result.n_subjects >= 4 and (names := result.clustered_on):
-        tables.append(Table(f"Two clusters on {_and(names)}", result.clusters()))
+        tables.append(Table(f"Two clusters on {join_with_and(names)}", result.clusters()))
     return tables
 
 
@@ -130,13 +130,9 @@ def _choice_note(result: FitResult) -> str:
     first = [_PLAIN_NAMES.get(name, name) for name in vary if name in ESTIMATORS["auto"]]
     added = [_PLAIN_NAMES.get(name, name) for name in vary if name not in ESTIMATORS["auto"]]
     if not first:
-        return f"The data show that subjects differ in {_and(added)}."
-    further = f"show that they also differ in {_and(added)}" if added else "call for no more"
-    return f"Subjects may differ in {_and(first)}, as in 'mixed'. The data {further}."
-
-
-def _and(names: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+        return f"The data show that subjects differ in {join_with_and(added)}."
+    further = f"show that they also differ in {join_with_and(added)}" if added else "call for no more"
+    return f"Subjects may differ in {join_with_and(first)}, as in 'mixed'. The data {further}."
 
 
 def _common_notes(result: FitResult) -> list[str]:

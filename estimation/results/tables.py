@@ -102,3 +102,12 @@ def format_cell(value: object) -> str:
     if np.isnan(number):
         return ""
     return f"{number + 0:.3f}" if number == 0 or 0.1 <= abs(number) < 1e7 else f"{number:#.3g}"
+
+
+def format_p(p_value: float) -> str:
+    return "< 0.0001" if p_value < 1e-4 else f"{p_value:.2g}"
+
+
+def join_with_and(words: Sequence[str]) -> str:
+    """As in "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

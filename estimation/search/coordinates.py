@@ -14,8 +14,7 @@ from numpy.typing import NDArray
 
 from estimation.likelihood.kernel import IDENTITY, LOG, LOGIT
 from estimation.specification.layout import Layout, Unknown
-from estimation.specification.scales import fitted_range
-from ewa_agents.learners.declarations import Parameter
+from ewa_agents.learners.declarations import Parameter, fitted_range
 from ewa_agents.learners.hints import Chart, Freedom
 from games.arrays import Floats
 

@@ -12,12 +12,12 @@ from estimation.specification.covariates import term_numbers
 from estimation.specification.curves import curves
 from estimation.specification.environment import Setting
 from estimation.specification.initial import in_logits, in_payoffs
-from estimation.specification.scales import Scale, fitted_range, scale_of
+from estimation.specification.scales import Scale, scale_of
 from estimation.specification.specification import Specification
 from estimation.specification.stretches import CARRY
 from ewa_agents.compiler.routines import offsets, path_parameters
 from ewa_agents.compiler.rule import CannotPlay
-from ewa_agents.learners.declarations import Parameter
+from ewa_agents.learners.declarations import Parameter, fitted_range
 from ewa_agents.learners.foregone import FOREGONE_RULES
 from ewa_agents.play.cohort import Players
 from games.arrays import Floats

@@ -54,6 +54,11 @@ def owner_of(name: str) -> str:
     return base_name(name).partition(":")[0].removesuffix("_sd")
 
 
+def labels_in(name: str) -> list[str]:
+    """`["stag", "low"]` for `attraction[stag, low]`."""
+    return name.partition("[")[2].removesuffix("]").split(", ")
+
+
 def covariate_name(history: History, name: str) -> str:
     """The history's spelling of a covariate's name, or an error that says how to get the column."""
     known = [*history.covariates, *OF_THE_DESIGN]

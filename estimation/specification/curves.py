@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from estimation.specification.covariates import owner_of
+from estimation.specification.covariates import labels_in, owner_of
 from estimation.specification.environment import Environment, Setting
 from ewa_agents.learners.declarations import Parameter
 from games.arrays import Floats
@@ -36,7 +36,7 @@ def wants_curves(
     Naming a curve's term, such as `attraction[slope]`, asks for curves. Naming one strategy's entry rules them out.
     """
     arrays = [name for name in named if owner_of(name) in keywords and keywords[owner_of(name)].per]
-    labels = {name.partition("[")[2].removesuffix("]").split(", ")[0] for name in arrays}
+    labels = {labels_in(name)[0] for name in arrays}
     if labels.isdisjoint(TERMS):
         return by_default and not labels and all(map(_is_a_long_scale, environment.settings.values()))
     return all(_numbers(one.strategies) is not None for one in environment.settings.values())

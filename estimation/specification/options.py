@@ -17,7 +17,7 @@ from ewa_agents.learners.foregone import FOREGONE_RULES
 from ewa_agents.learners.hints import base_name, mentioned
 from ewa_agents.learners.learner import Learner
 from ewa_agents.learners.library import Model, is_scripted, learner_class
-from games.names import listed, pick, whole_number
+from games.names import as_list, pick, whole_number
 
 MAX_CLASSES = 12
 
@@ -83,7 +83,7 @@ def _with_restrictions(
         for entry, value in _entries(spec, parameter(name), given).items()
     }
     limits = {parameter(name): _range(pair, name) for name, pair in bounds.items()}
-    by = tuple(dict.fromkeys(pick(name, names, "parameter in by") for name in listed(by)))
+    by = tuple(dict.fromkeys(pick(name, names, "parameter in by") for name in as_list(by)))
     for name in (*held, *limits, *by, *spec.covariates):
         if (value := model_held.get(base_name(name))) is not None and (
             held.get(name) != value or name in spec.covariates
@@ -202,7 +202,7 @@ def _entries(spec: Specification, name: str, value: Any) -> dict[str, Any]:
 
 
 def _rules(foregone: str | Sequence[str], classes: int | None, estimator: str, theories: int) -> tuple[str, ...]:
-    rules = tuple(pick(rule, FOREGONE_RULES, "foregone-payoff rule") for rule in listed(foregone) or [""])
+    rules = tuple(pick(rule, FOREGONE_RULES, "foregone-payoff rule") for rule in as_list(foregone) or [""])
     if estimator != "latent-class":
         if classes is not None or len(rules) > 1:
             raise ValueError("Classes, and a foregone-payoff rule for each, need estimator='latent-class'.")
@@ -222,7 +222,7 @@ def _varying(spec: Specification, vary: str | Iterable[str]) -> tuple[str, ...]:
         raise ValueError(f"vary is for 'random-coefficients' and 'latent-class'. {spec.estimator!r} sets its own.")
     keywords = spec.keywords
     plurals = {one.name: label for label, one in keywords.items()} | {"initial": "attraction"}
-    named = {pick(plurals.get(name, name), keywords, "parameter in vary") for name in listed(vary)}
+    named = {pick(plurals.get(name, name), keywords, "parameter in vary") for name in as_list(vary)}
     # Fixing a parameter that is named in `vary` fixes its median, which cannot be at the end of its range.
     for name in named & spec.held.keys():
         if spec.held[name] in (*keywords[name].range, *(keywords[name].bounds or ())):

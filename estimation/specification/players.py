@@ -117,6 +117,6 @@ def keywords_of(players: Players) -> dict[str, Any]:
     free = {
         name: values
         for name, values in players.parameters.items()
-        if name in declared.keywords and declared.twins(name).isdisjoint(declared.held)
+        if name in declared.keywords and not declared.holds(name)
     }
     return free | {"foregone": np.array(FOREGONE_RULES)[players.foregone]}

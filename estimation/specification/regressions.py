@@ -15,7 +15,7 @@ from estimation.specification.covariates import (
 from estimation.specification.specification import Specification
 from estimation.specification.stretches import Stretches, find_stretches
 from ewa_agents.history.history import History
-from games.names import listed, pick
+from games.names import as_list, pick
 
 
 def with_covariates(spec: Specification, history: History, given: Mapping[str, str | Iterable[str]]) -> Specification:
@@ -25,7 +25,7 @@ def with_covariates(spec: Specification, history: History, given: Mapping[str, s
     known, named = [name for name in spec.keywords if name != "effect"], dict[str, list[str]]()
     for name, own in given.items():
         name = pick("lam" if str(name).lower() == "lambda" else name, known, "parameter in covariates")
-        named.setdefault(name, []).extend(covariate_name(history, one) for one in listed(own))
+        named.setdefault(name, []).extend(covariate_name(history, one) for one in as_list(own))
     covariates = {name: tuple(dict.fromkeys(named[name])) for name in known if named.get(name)}
     names = [one for own in named.values() for one in own]
     coding = code_covariates(history, spec.environment, _scored_stretches(spec, history), names)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from estimation.likelihood.kernel import IDENTITY, LOG, LOGIT
-from ewa_agents.learners.declarations import Parameter
+from ewa_agents.learners.declarations import Parameter, fitted_range
 
 NAMES = {IDENTITY: "value", LOG: "log", LOGIT: "logit"}
 
@@ -28,12 +28,6 @@ class Scale(NamedTuple):
     def from_kernel(self, x: float) -> float:
         linked = math.exp(x) if self.link == LOG else float(expit(x)) if self.link == LOGIT else x
         return self.low + self.span * linked
-
-
-def fitted_range(parameter: Parameter) -> tuple[float, float]:
-    """Where a fit looks unless it is told otherwise."""
-    low, high = parameter.bounds or (None, None)
-    return parameter.range[0] if low is None else low, parameter.range[1] if high is None else high
 
 
 def scale_of(parameter: Parameter, varies: bool, unit: float, origin: float = 0.0) -> Scale:

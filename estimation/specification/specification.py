@@ -7,6 +7,7 @@ from typing import Self
 
 from estimation.specification.covariates import (
     Covariate,
+    labels_in,
     owner_of,
 )
 from estimation.specification.environment import Environment
@@ -149,12 +150,7 @@ def is_free_in(learner: type[Learner], environment: Environment, name: str) -> b
     if (name := owner_of(name)) == "carry":
         return True
     own = [one.name for one in environment.keywords(learner).values() if name in (one.label, one.name)]
-    return any(learner.declared.twins(one).isdisjoint(learner.declared.held) for one in own)
-
-
-def labels_in(name: str) -> list[str]:
-    """`["stag", "low"]` for `attraction[stag, low]`."""
-    return name.partition("[")[2].removesuffix("]").split(", ")
+    return not all(map(learner.declared.holds, own))
 
 
 def default_vary(spec: Specification, estimator: str) -> tuple[str, ...]:

@@ -149,10 +149,7 @@ def _changed(kind: Population, traits: Mapping[str, Any]) -> Population:
     if coefficients := {key: value for key, value in traits.items() if _covariate_of(key) in kind.covariates}:
         own["coefficients"] = {**kind.coefficients, **coefficients}
     wider = next(base for base in learner.__mro__ if "learn" in vars(base))
-    if (
-        any(learner.declared.twins(name) & own.keys() for name in learner.declared.held)
-        and wider.declared.keywords == learner.declared.keywords
-    ):
+    if any(map(learner.declared.holds, own)) and wider.declared.keywords == learner.declared.keywords:
         return replace(kind, agent_class=wider, parameters={**learner.declared.held, **kind.parameters}, **own)
     return replace(kind, **own)
 

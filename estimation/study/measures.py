@@ -11,7 +11,8 @@ from estimation.inference.likelihood_ratio import likelihood_ratio_test
 from estimation.inference.standard_errors import FIXED
 from estimation.results.fit_result import FitResult
 from estimation.specification.specification import ESTIMATORS, Specification
-from ewa_agents.history.history import Codes, History
+from ewa_agents.history.codes import Codes
+from ewa_agents.history.history import History
 from ewa_agents.history.pooling import counts_by_period, pooled_choices
 from ewa_agents.learners.hints import base_name
 from games.names import pick, whole_number

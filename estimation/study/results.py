@@ -13,7 +13,7 @@ from estimation.results.tables import Table, format_cell
 from estimation.study.folder import Records, StudyFolder
 from estimation.study.statistics import COMPANIONS, STATISTICS, summarise_cells
 from ewa_agents.runtime.writing import write_csv
-from games.names import Label, pick
+from games.names import Label, as_list, pick
 from games.toml_files import FilePath, number
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ class StudyResults:
         """
         if not 0 < alpha < 1:
             raise ValueError(f"alpha must be between 0 and 1, such as 0.05, not {alpha!r}.")
-        wanted = self.measures if measures is None else [measures] if isinstance(measures, str) else measures
+        wanted = self.measures if measures is None else as_list(measures)
         names = [self._measure(name) for name in wanted]
         true = {
             self._measure(name): (

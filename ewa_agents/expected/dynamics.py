@@ -107,7 +107,7 @@ def jacobian(function: Callable[[Floats], Floats], states: Floats, sizes: Floats
 def free_parameters(population: Population) -> list[str]:
     """The single numbers that its class reads and does not hold."""
     declared, read = population.agent_class.declared, keywords_of(population.agent_class)
-    return [name for name, one in read.items() if not one.per and declared.twins(name).isdisjoint(declared.held)]
+    return [name for name, one in read.items() if not one.per and not declared.holds(name)]
 
 
 def _representative(game: Game, role: str, population: Population, varied: Mapping[str, Floats]) -> Representative:

@@ -1,11 +1,10 @@
 """Matching groups: the sets of subjects whose play can have influenced each other."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-Codes = NDArray[np.signedinteger]
+from ewa_agents.history.codes import Codes
 
 
 def matching_groups(sessions: Codes, groups: Codes, situations: Codes) -> Codes:

@@ -243,11 +243,8 @@ class History:
         """
         check_table_fits(self.choices.size)
         rounds = period, subject = self.rows()
-        games, role, groups = (
-            self.treatments[rounds],
-            self.round_roles[rounds],
-            self.groups[rounds].astype(np.int64) + 1,
-        )
+        games, role = self.treatments[rounds], self.round_roles[rounds]
+        groups = self.groups[rounds].astype(np.int64) + 1
         columns = self.round_labels(period, subject) | {
             "group": groups if groups.all() else pd.arrays.IntegerArray(groups, groups == 0),
             "choice": self.strategy_labels(role, self.choices[rounds], games),
@@ -363,8 +360,8 @@ class History:
         By default simulated subjects have their true parameters. Give a fit, or populations of numbers, to try others.
         An archive holds no code, so for one that was played by classes of your own, give the class or a list of them.
         """
-        from ewa_agents.history.casting import given_players, true_players
         from ewa_agents.history.replay import replay_columns
+        from ewa_agents.history.replayed_players import given_players, true_players
 
         listed = populations if isinstance(populations, list | tuple) else [] if populations is None else [populations]
         if hasattr(populations, "replay_columns"):  # a fit, whose package this one cannot import

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ewa_agents.history.casting import Casting
 from ewa_agents.history.codes import Codes
 from ewa_agents.history.parts import game_form
 from ewa_agents.history.record import Record
+from ewa_agents.history.replayed_players import Assignment
 from ewa_agents.play.cohort import Cohort, Players, no_probabilities
 from ewa_agents.runtime.memory import check_memory
 from games.arrays import Floats
@@ -24,25 +24,25 @@ class Replay(NamedTuple):
 
 def replay_subjects(history: Record, subjects: Codes, players: Players, states: Sequence[str] = ()) -> Replay:
     """Take `subjects` who keep one role, and are these `players`, through their recorded rounds."""
-    return _replay(history, Casting(subjects, players), _taking_part(history, subjects), states)
+    return _replay(history, Assignment(subjects, players), _taking_part(history, subjects), states)
 
 
-def replay_columns(history: Record, castings: Sequence[Casting]) -> tuple[Codes, dict[str, Floats]]:
+def replay_columns(history: Record, assignments: Sequence[Assignment]) -> tuple[Codes, dict[str, Floats]]:
     """The subjects in order, and for them [subject, period, strategy] arrays by the name of their column."""
-    subjects = np.unique(np.concatenate([casting.subjects for casting in castings]))
+    subjects = np.unique(np.concatenate([assignment.subjects for assignment in assignments]))
     widest = max(len(labels) for game in history.games.values() for labels in game.strategies.values())
     shape = (len(subjects), len(history.choices), widest)
     check_memory(150.0 * shape[0] * shape[1] * widest, "This table", "Use `select` first.")
     columns = {name: np.full(shape, np.nan) for name in ("attraction", "probability", "payoff_estimate")}
-    for casting, rounds in (one for whole in castings for one in _by_role(history, whole)):
-        replay = _replay(history, casting, rounds)
+    for assignment, rounds in (one for whole in assignments for one in _by_role(history, whole)):
+        replay = _replay(history, assignment, rounds)
         states = {"attraction" if name == "attractions" else name: values for name, values in replay.states.items()}
         own, period = np.nonzero(rounds.T)
         for name, values in (
             states | {"probability": replay.probabilities, "payoff_estimate": replay.estimates}
         ).items():
             column = columns[name] if name in columns else columns.setdefault(name, np.full(shape, np.nan))
-            column[subjects.searchsorted(casting.subjects)[own], period, : values.shape[2]] = values[own, period]
+            column[subjects.searchsorted(assignment.subjects)[own], period, : values.shape[2]] = values[own, period]
     return subjects, columns
 
 
@@ -55,19 +55,23 @@ def describe_round(history: Record, subject: int, t: int) -> tuple[str, int]:
     return who + part, int(history.period_numbers()[t, subject])
 
 
-def _replay(history: Record, casting: Casting, rounds: np.ndarray, states: Sequence[str] | None = None) -> Replay:
+def _replay(history: Record, assignment: Assignment, rounds: np.ndarray, states: Sequence[str] | None = None) -> Replay:
     """Replay the `rounds` [period, subject] of one role, in games that have the same strategies.
 
     `states` names those to keep. By default they are all that have an entry per strategy.
     """
-    subjects, games, roles = casting.subjects, list(history.games.values()), _role_numbers(history, casting.subjects)
+    subjects, games, roles = (
+        assignment.subjects,
+        list(history.games.values()),
+        _role_numbers(history, assignment.subjects),
+    )
     if np.ptp(own := roles[rounds] if rounds.any() else roles[0]):
         raise ValueError("These subjects change their role or strategies. Take one part: history.select(part=...).")
     role, like = divmod(int(own[0]), len(games))
     alike = np.array([game_form(game) == game_form(games[like]) for game in games])
     played = np.maximum(alike.cumsum() - 1, 0)[history.treatments[:, subjects]]  # numbered among those alike
     first = played[rounds.argmax(axis=0), np.arange(len(subjects))]
-    cohort = Cohort(casting.players, [games[k] for k in np.flatnonzero(alike)], games[like].roles[role], first)
+    cohort = Cohort(assignment.players, [games[k] for k in np.flatnonzero(alike)], games[like].roles[role], first)
     choices, situations = (np.where(rounds, one[:, subjects], -1) for one in (history.choices, history.situations))
 
     names, shape = _states_per_strategy(cohort) if states is None else states, rounds.T.shape
@@ -107,16 +111,16 @@ def _role_numbers(history: Record, subjects: Codes) -> Codes:
     return history.round_roles[:, subjects] * np.int32(len(forms)) + alike[history.treatments[:, subjects]]
 
 
-def _by_role(history: Record, casting: Casting) -> Iterator[tuple[Casting, np.ndarray]]:
-    """A casting and its rounds for each role. Values per strategy hold wherever there are as many strategies."""
-    rounds, roles = _taking_part(history, casting.subjects), _role_numbers(history, casting.subjects)
-    games, players = list(history.games.values()), casting.players
+def _by_role(history: Record, assignment: Assignment) -> Iterator[tuple[Assignment, np.ndarray]]:
+    """An assignment and its rounds for each role. Values per strategy hold wherever there are as many strategies."""
+    rounds, roles = _taking_part(history, assignment.subjects), _role_numbers(history, assignment.subjects)
+    games, players = list(history.games.values()), assignment.players
     for number in np.unique(roles[rounds]).tolist():
         role, game = divmod(number, len(games))
         count, own = len(games[game].strategies[games[game].roles[role]]), rounds & (roles == number)
         fitting = {name: one for name, one in players.parameters.items() if np.ndim(one) < 2 or len(one) == count}
         which = np.flatnonzero(own.any(axis=0))
-        yield Casting(casting.subjects[which], players._replace(parameters=fitting).take(which)), own[:, which]
+        yield Assignment(assignment.subjects[which], players._replace(parameters=fitting).take(which)), own[:, which]
 
 
 def _carries(history: Record, subjects: Codes, rounds: np.ndarray) -> Floats:

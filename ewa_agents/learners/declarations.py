@@ -232,6 +232,10 @@ class Declarations:
         """`name` and the other notations of the same parameter, such as {"kappa", "rho"}."""
         return self.notations.get(name) or frozenset([name])
 
+    def holds(self, name: str) -> bool:
+        """Whether the class fixes this parameter, in any of its notations."""
+        return not self.twins(name).isdisjoint(self.held)
+
     def available(self, read: Collection[str]) -> dict[str, Parameter]:
         """The parameters that are `read`, and the alternatives that can be worked out from them."""
         return {
@@ -294,6 +298,12 @@ class Declarations:
             | {n: one.value(known) for n, one in self.alternatives.items() if set(one.value_reads) <= values.keys()}
             | {**given}
         )
+
+
+def fitted_range(parameter: Parameter) -> tuple[float, float]:
+    """The range that a fit searches unless it is given `bounds`."""
+    low, high = parameter.bounds or (None, None)
+    return parameter.range[0] if low is None else low, parameter.range[1] if high is None else high
 
 
 def shape_of(declared: Parameter | State, table: tuple[int, ...]) -> tuple[int, ...]:

@@ -68,12 +68,8 @@ class Explanation:
         **fields: Any,
     ) -> Self:
         """Explain the round `played`, a pair (choice, situation), given her values `before` and `after` it."""
-        declared, program, estimates, seen = (
-            rule.learner.declared,
-            rule.program,
-            fields["estimates"],
-            game.information[role],
-        )
+        declared, program = rule.learner.declared, rule.program
+        estimates, seen = fields["estimates"], game.information[role]
         chosen, payoffs, earned, faced = round_parts(*game.payoffs[role].shape)
         used = read_through([program.probabilities], program.updates)
         updates = [u for u in program.updates if u.next in used and u.next is not u.state]

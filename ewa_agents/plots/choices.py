@@ -7,11 +7,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from ewa_agents.history.casting import given_players, true_players
 from ewa_agents.history.history import History
 from ewa_agents.history.period_numbers import period_axis, period_offset
 from ewa_agents.history.pooling import counts_by_period, pooled_choices
 from ewa_agents.history.replay import replay_subjects
+from ewa_agents.history.replayed_players import given_players, true_players
 from ewa_agents.plots.style import COLOURS, add_legend, line_style, plain, styled
 from ewa_agents.populations.population import Population
 from games.arrays import Floats
@@ -60,9 +60,9 @@ def plot_subject(
     own = history.select([find_subject(history, subject, session)])
     role = own.game.roles[own.roles[0]]
     if player is None and "model" in own.roster and (true := true_players(own)):
-        players = true[0][1]
+        players = true[0].players
     elif player is not None and player.size == 1 and not player.is_random:
-        players = given_players(own, {role: player})[0][1]
+        players = given_players(own, {role: player})[0].players
     else:
         raise ValueError("This picture needs the subject's own parameters. Give player=Population(1, ...) of numbers.")
     replay = replay_subjects(own, np.array([0]), players, ["attractions"])

@@ -117,7 +117,7 @@ def _session_shares(history: History, game: Game) -> list[Mixtures]:
     """Each session's {role: [period, strategy]}, NaN where nobody chose."""
     if dict(history.game.strategies) != dict(game.strategies):
         raise ValueError(f"The history is of {history.game.name!r}, whose strategies are not those of {game.name!r}.")
-    sessions = pd.factorize(history.roster["session"].ravel())[0]
+    sessions = history.sessions
 
     def shares(session: int, role: int, strategies: int) -> Floats:
         choices = history.choices[:, (sessions == session) & (history.roles == role)]

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from ewa_agents.history.covariates import RESERVED
-from ewa_agents.learners.declarations import Declarations, Parameter
+from ewa_agents.learners.declarations import Declarations, Parameter, fitted_range
 from ewa_agents.populations.distributions import draw_from, is_distribution
 from games.arrays import Floats
 from games.names import pick
@@ -72,8 +72,8 @@ class Term(NamedTuple):
             raise ValueError(f"A coefficient is named like 'lam:age' or 'lam:gender[F]', not {name!r}.")
         if not covariates:
             raise ValueError(f"{name} needs a covariate. Give covariates={{{parts[2]!r}: ...}}.")
-        free = [key for key, one in declared.keywords.items() if declared.twins(key).isdisjoint(declared.held)]
-        parameter = pick(parts[1], [key for key in free if not declared.keywords[key].per], "parameter")
+        free = [key for key, one in declared.keywords.items() if not (one.per or declared.holds(key))]
+        parameter = pick(parts[1], free, "parameter")
         levels = covariates[covariate := pick(parts[2], covariates, "covariate")].levels
         if bool(levels) != (parts[3] is not None):
             kind, level = ("text", f"[{levels[0]}]") if levels else ("a number", "")
@@ -89,11 +89,7 @@ class Term(NamedTuple):
 
 def shifted(parameter: Parameter, values: Any, shift: Floats) -> Floats:
     """`values`, moved on the scale on which a fit lets the parameter vary: its logit, its log, or itself."""
-    low, high = (
-        own if bound is None else bound
-        for bound, own in zip(parameter.bounds or (None, None), parameter.range, strict=True)
-    )
-    values = np.asarray(values, float)
+    (low, high), values = fitted_range(parameter), np.asarray(values, float)
     if (values < low).any() or (values > high).any() or np.isin(values, (low, high)).all():
         raise ValueError(
             f"A covariate moves {parameter.name} on its logit or log scale, so it must lie strictly between {low:g} "

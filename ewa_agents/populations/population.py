@@ -137,11 +137,8 @@ class Population:
 
     def rule_in(self, game: Game, role: str, compiled: bool = True) -> Rule:
         """The class as the compiler traced it for this role. Raises if these players cannot take the role."""
-        rule, strategies, declared = (
-            (trace if compiled or is_stock(self.agent_class) else untraced)(self.agent_class, game, role),
-            game.strategies[role],
-            self.agent_class.declared,
-        )
+        rule = (trace if compiled or is_stock(self.agent_class) else untraced)(self.agent_class, game, role)
+        strategies, declared = game.strategies[role], self.agent_class.declared
         for name in sorted(self.set_parameters):
             if declared.twins(name).isdisjoint(used := parameters_used(rule)):
                 raise ValueError(
@@ -200,10 +197,8 @@ class Population:
 
     def players(self, game: Game, role: str, rng: np.random.Generator) -> Players:
         """One session's players, with a number drawn for each parameter of each."""
-        (values, rules), keywords = (
-            self.among(game.strategies[role]).draw(self.rule_in(game, role), 1, lambda k: rng),
-            self.agent_class.declared.keywords,
-        )
+        values, rules = self.among(game.strategies[role]).draw(self.rule_in(game, role), 1, lambda k: rng)
+        keywords = self.agent_class.declared.keywords
 
         def each(value: Any) -> Any:
             return np.broadcast_to(value, (1, self.size))[0]

@@ -102,7 +102,7 @@ def _nearest_rows(source: Integers, parts: NDArray[Any]) -> Integers:
 
 
 def _check_periods_are_dense(rows: Rows, periods: Integers) -> None:
-    labels = np.count_nonzero(np.bincount(rows.moments))
+    labels = np.count_nonzero(np.bincount(rows.part_periods))
     rows.refuse(
         periods > 100 + 10 * labels,
         lambda row: (
@@ -119,8 +119,8 @@ def _groups(rows: Rows) -> Integers:
     group = rows["group"]
     if group.labels.dtype != object and ((group.labels >= 1) & (group.labels <= 10_000)).all():
         return group.translate(group.labels - 1, -1)
-    absent, sitting = group.absent(), renumber(rows["session"].codes, rows.moments)
-    meeting = renumber(sitting, np.where(absent, len(group.labels), group.codes))
-    lowest = np.full(sitting.max() + 1, len(rows))
-    np.minimum.at(lowest, sitting, meeting)
-    return np.where(absent, -1, meeting - lowest[sitting])
+    absent, session_period = group.absent(), renumber(rows["session"].codes, rows.part_periods)
+    meeting = renumber(session_period, np.where(absent, len(group.labels), group.codes))
+    lowest = np.full(session_period.max() + 1, len(rows))
+    np.minimum.at(lowest, session_period, meeting)
+    return np.where(absent, -1, meeting - lowest[session_period])

@@ -94,7 +94,7 @@ def per_owner(owners: Integers, values: Integers, kept: Mask) -> tuple[Integers,
 
 def per_part(rows: Rows, values: Integers, kept: Mask) -> tuple[Integers, Mask]:
     """As `per_owner`, for each subject in each part. A part without a value has hers, if she only ever has one."""
-    own, changed = per_owner(rows.spells, values, kept)
+    own, changed = per_owner(rows.subject_parts, values, kept)
     if "part" in rows and (own < 0).any():
         usual, varies = per_owner(rows.subjects, values, kept)
         own = np.where((own < 0) & ~_any_by(rows.subjects, varies), usual, own)
@@ -172,7 +172,7 @@ def read_treatments(rows: Rows, games: Game | Mapping[str, Game], chose: Mask) -
     usual, changed = per_part(rows, column.codes, chose)
     ignore = ", or ignore it with --column treatment=none" if isinstance(games, Game) else ""
     rows.refuse(
-        (column.codes < 0) & chose & ((usual < 0) | _any_by(rows.spells, changed)),
+        (column.codes < 0) & chose & ((usual < 0) | _any_by(rows.subject_parts, changed)),
         lambda _: f"the treatment is blank. Fill in {column.name!r}{ignore}.",
     )
     in_use = np.bincount(column.codes[chose & (column.codes >= 0)], minlength=len(column.labels)) > 0

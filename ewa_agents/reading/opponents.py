@@ -24,7 +24,7 @@ def find_meetings(rows: Rows, kept: Mask, partners: Mask, group_size: int) -> Me
     if "group" not in rows:
         return Meetings(np.full(len(rows), -1), np.zeros(len(rows), np.intp))
     grouped = ~rows["group"].absent()
-    meeting, count = combine(rows["session"].codes, rows.moments, rows["group"].codes)
+    meeting, count = combine(rows["session"].codes, rows.part_periods, rows["group"].codes)
     present, spare = (np.bincount(meeting[unless_all(grouped & mask)], minlength=count) for mask in (kept, partners))
     filled = (present > 0) & (present + spare == group_size)
     member = grouped & (kept | (partners & filled.take(meeting)))
@@ -149,13 +149,13 @@ def _nobody_is_absent(rows: Rows, meetings: Meetings, short: Mask, size: int) ->
     A session from which some subjects are missing altogether has short groups in most periods, and is let be.
     """
     member, sessions = meetings.number >= 0, renumber(rows["session"].codes)
-    sitting = renumber(sessions, rows.moments)
-    session_of = spread(sitting, sessions, sitting.max() + 1)
+    session_period = renumber(sessions, rows.part_periods)
+    session_of = spread(session_period, sessions, session_period.max() + 1)
     subjects = np.bincount(spread(rows.subjects, sessions, rows.subjects.max() + 1))
-    seats = size * np.bincount(sitting[member], 1 / meetings.size[member], len(session_of)).round()
+    seats = size * np.bincount(session_period[member], 1 / meetings.size[member], len(session_of)).round()
     overfull = seats > subjects[session_of]
     rare = np.bincount(session_of, overfull) <= np.maximum(np.bincount(session_of) / 10, 1)
-    return (overfull & (rare & (subjects % size == 0))[session_of])[sitting]
+    return (overfull & (rare & (subjects % size == 0))[session_of])[session_period]
 
 
 def _situations_in_groups(

@@ -39,15 +39,15 @@ def settle_parts(rows: Rows, options: Options) -> Rows:
         return rows
     part, columns = rows["part"], {name: column for name, column in rows.columns.items() if name != "part"}
     note = f"Periods do not restart, so {part.name!r} is not read. To read its parts, add --column part={part.name}."
-    in_several = len(np.unique(rows.spells[kept])) > len(np.unique(rows.subjects[kept]))
+    in_several = len(np.unique(rows.subject_parts[kept])) > len(np.unique(rows.subjects[kept]))
     return replace(rows, columns=columns, notes=[note] * in_several)
 
 
 def first_periods(rows: Rows, among: Mask | slice = slice(None)) -> Integers:
     """For each row, the first period of its session's part among the given rows."""
-    first = np.full(rows.sittings.max() + 2, np.iinfo(np.intp).max // 2)  # the last is for a blank session
-    np.minimum.at(first, rows.sittings[among], rows.periods[among])
-    return first[rows.sittings]
+    first = np.full(rows.session_parts.max() + 2, np.iinfo(np.intp).max // 2)  # the last is for a blank session
+    np.minimum.at(first, rows.session_parts[among], rows.periods[among])
+    return first[rows.session_parts]
 
 
 def lay_out(rows: Rows, options: Options, among: Mask | slice = slice(None)) -> Timeline:
@@ -56,14 +56,14 @@ def lay_out(rows: Rows, options: Options, among: Mask | slice = slice(None)) -> 
     if "part" not in rows:
         return Timeline(within)
     part, session = rows["part"], rows["session"]
-    cells = {"sitting": rows.sittings, "session": session.codes, "part": part.codes, "period": rows.periods}
-    grouped = pd.DataFrame(cells)[among].groupby(["session", "part", "sitting"])["period"]
+    cells = {"session_part": rows.session_parts, "session": session.codes, "part": part.codes, "period": rows.periods}
+    grouped = pd.DataFrame(cells)[among].groupby(["session", "part", "session_part"])["period"]
     spans = grouped.agg(["min", "max"]).reset_index().sort_values(["session", "min"], kind="stable")
-    orders, starts, places = [], *np.zeros((2, rows.sittings.max() + 1), np.intp)
+    orders, starts, places = [], *np.zeros((2, rows.session_parts.max() + 1), np.intp)
     known: dict[tuple[Any, ...], Integers] = {}  # most sessions have the same parts
-    values = spans[["session", "part", "sitting", "min", "max"]].to_numpy()
+    values = spans[["session", "part", "session_part", "min", "max"]].to_numpy()
     for own in np.split(values, np.flatnonzero(np.diff(values[:, 0])) + 1) if len(values) else ():
-        codes, order, sittings, first, last = own.T
+        codes, order, session_parts, first, last = own.T
         played = np.arange(len(order))
         if (first[1:] <= last[:-1]).any():  # periods restart
             given = _given_order(options, session.labels[codes[0]])
@@ -71,11 +71,11 @@ def lay_out(rows: Rows, options: Options, among: Mask | slice = slice(None)) -> 
                 known[alike] = _order_by_label(part, order, given)
             played = known[alike]
         lengths = (last - first + 1)[played]
-        starts[sittings[played]], places[sittings[played]] = lengths.cumsum() - lengths, np.arange(len(order))
+        starts[session_parts[played]], places[session_parts[played]] = lengths.cumsum() - lengths, np.arange(len(order))
         orders.append(order[played].tolist())
-    rounds = within + starts[rows.sittings]
+    rounds = within + starts[rows.session_parts]
     if (common := _common_order(orders)) is None:
-        return Timeline(rounds, places[rows.sittings], counterbalanced=True)
+        return Timeline(rounds, places[rows.session_parts], counterbalanced=True)
     numbers = np.zeros(len(part.labels), np.intp)
     numbers[common] = np.arange(len(common))
     return Timeline(rounds, numbers[part.codes], part.labels[common].tolist())
@@ -83,12 +83,12 @@ def lay_out(rows: Rows, options: Options, among: Mask | slice = slice(None)) -> 
 
 def unreached(rows: Rows, kept: Mask, chose: Mask) -> Mask:
     """Blank rows after the end of a part, which oTree writes when a supergame stops before the app's last round."""
-    last = np.full(rows.spells.max() + 1, NO_PERIOD)
-    np.maximum.at(last, rows.spells[unless_all(kept & chose)], rows.periods[unless_all(kept & chose)])
-    after = kept & (rows.periods > last[rows.spells])
+    last = np.full(rows.subject_parts.max() + 1, NO_PERIOD)
+    np.maximum.at(last, rows.subject_parts[unless_all(kept & chose)], rows.periods[unless_all(kept & chose)])
+    after = kept & (rows.periods > last[rows.subject_parts])
     if "group" not in rows or not after.any():
         return after
-    meetings = renumber(rows["session"].codes, rows.moments, rows["group"].codes)
+    meetings = renumber(rows["session"].codes, rows.part_periods, rows["group"].codes)
     return after & (rows["group"].absent() | (np.bincount(meetings, chose)[meetings] == 0))
 
 

@@ -39,7 +39,7 @@ def read_play(
         return _read_alike(selection, selection.kept, rows, codebooks[forms[0]], games, treatments, options)
     form_of = np.array([forms.index(game_form(game)) for game in games])
     rows.refuse(
-        per_owner(rows.spells, form_of[treatments], np.ones(len(rows), bool))[1],
+        per_owner(rows.subject_parts, form_of[treatments], np.ones(len(rows), bool))[1],
         lambda _: (
             "the subject moves to a game with other roles or strategies, where her learning must start afresh. "
             f"Make each game a part, as with --column part={rows['treatment'].name}."

@@ -70,26 +70,8 @@ def read_history(
     encoding: that of a text file which is not UTF-8, UTF-16 or Windows-1252, such as "cp932".
     options: a TOML file with any of the above. Arguments take precedence over it.
     """
-    settings = Options.gather(
-        options,
-        game=game,
-        columns=columns,
-        where=where,
-        exclude=exclude,
-        codes=codes,
-        roles=roles,
-        timeout=timeout,
-        practice=practice,
-        app=app,
-        ztree_treatment=ztree_treatment,
-        part_order=part_order,
-        covariates=covariates,
-        questionnaire=questionnaire,
-        questionnaire_columns=questionnaire_columns,
-        sheet=sheet,
-        role=role,
-        encoding=encoding,
-    )
+    given = {name: value for name, value in locals().items() if name not in ("path_or_frame", "options")}
+    settings = Options.gather(options, **given)
     sources = list_sources(path_or_frame)
     if (archive := _open_archive(sources, settings)) is not None:
         return _with_questionnaire(archive, settings, archive.covariates)

@@ -68,17 +68,17 @@ class Rows:
         return renumber(self["session"].codes, self["subject"].codes)
 
     @cached_property
-    def spells(self) -> Integers:
+    def subject_parts(self) -> Integers:
         """A number for each subject in each part."""
         return self._within_parts(self.subjects)
 
     @cached_property
-    def sittings(self) -> Integers:
+    def session_parts(self) -> Integers:
         """A number for each session in each part."""
         return self._within_parts(self["session"].codes)
 
     @cached_property
-    def moments(self) -> Integers:
+    def part_periods(self) -> Integers:
         """A number for each period in each part."""
         return self._within_parts(self["period"].codes)
 

@@ -41,7 +41,7 @@ def select(rows: Rows, options: Options, chose: Mask) -> Selection:
     selection.leave_out((rows["period"].codes < 0) & (rows["subject"].codes < 0) & ~chose, "empty")
     if rows.program == otree.PROGRAM:
         _leave_out_idle_otree_rows(selection, options)
-    rounds, _ = combine(rows.subjects, rows.moments)
+    rounds, _ = combine(rows.subjects, rows.part_periods)
     # Copies go before the filters, so that a filtered partner counts once, and after, for a filter on `file`.
     repeated = repeats.any_repeated(rounds, selection.kept)
     if repeated:
@@ -108,7 +108,7 @@ def _leave_out_practice(selection: Selection, options: Options) -> None:
     numbered = rows.periods != NO_PERIOD
     if options.practice:
         usable = selection.kept & numbered & (rows["part"].codes >= 0 if "part" in rows else True)
-        in_play = np.isin(rows.sittings, rows.sittings[usable])
+        in_play = np.isin(rows.session_parts, rows.session_parts[usable])
         early = lay_out(rows, options, usable).rounds < options.practice
         selection.leave_out(numbered & early & in_play, "in practice periods")
     if options.practice != 0 and rows.program == ztree.PROGRAM:
@@ -132,9 +132,9 @@ def _check_identities(rows: Rows, kept: Mask) -> None:
 def _check_panels_are_whole(selection: Selection, filtered: Mask, chose: Mask) -> None:
     """Refuse a filter that removes rounds from the middle of a subject's play, since she learned from them."""
     rows, kept = selection.rows, selection.kept
-    last = np.full(rows.spells.max() + 1, NO_PERIOD)
-    np.maximum.at(last, rows.spells[kept & chose], rows.periods[kept & chose])
-    earlier = filtered & selection.partners & (rows.periods < last[rows.spells])
+    last = np.full(rows.subject_parts.max() + 1, NO_PERIOD)
+    np.maximum.at(last, rows.subject_parts[kept & chose], rows.periods[kept & chose])
+    earlier = filtered & selection.partners & (rows.periods < last[rows.subject_parts])
     rows.refuse(
         earlier & (rows.periods >= first_periods(rows, kept)),
         lambda _: (

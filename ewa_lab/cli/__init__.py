@@ -20,13 +20,5 @@ def main() -> None:
     """A laboratory for learning in games. Start with: ewa demo"""
 
 
-main.add_command(dashboard)
-main.add_command(compare)
-main.add_command(demo)
-main.add_command(fit)
-main.add_command(games)
-main.add_command(models)
-main.add_command(replicate)
-main.add_command(simulate)
-main.add_command(study)
-main.add_command(table)
+for command in (compare, dashboard, demo, fit, games, models, replicate, simulate, study, table):
+    main.add_command(command)

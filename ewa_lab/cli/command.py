@@ -88,3 +88,17 @@ def assignments(texts: Iterable[str], flag: str) -> dict[str, str]:
 def command_line() -> str:
     """The command as typed, for a report to quote."""
     return shlex.join(["ewa", *sys.argv[1:]])
+
+
+def repeated_assignments(texts: Iterable[str], flag: str) -> dict[str, list[str]]:
+    """The values of each name, from NAME=VALUE pairs in which a name may come again."""
+    values: dict[str, list[str]] = {}
+    for text in texts:
+        [(name, value)] = assignments([text], flag).items()
+        values.setdefault(name, []).append(value)
+    return values
+
+
+def comma_separated(*texts: str) -> list[str]:
+    """The items of a flag that takes a list with commas, and may be repeated."""
+    return [item.strip() for text in texts for item in text.split(",")]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ewa_lab.cli.command import Command, command_line
+from ewa_lab.cli.command import Command, comma_separated, command_line
 from ewa_lab.cli.data_options import data_options
 from ewa_lab.cli.fit import fit_arguments, roles_to_fit
 from ewa_lab.cli.outputs import checked_outputs, output_options
@@ -63,7 +63,7 @@ def compare(
     """Compare theories of learning, in and out of sample."""
     import estimation
 
-    held_out: Any = [name.strip() for name in holdout.split(",")] if "," in holdout else holdout
+    held_out: Any = comma_separated(holdout) if "," in holdout else holdout
     if holdout.replace(".", "", 1).isdecimal() and holdout not in history.games:
         held_out = float(holdout)
     groups, comparisons = roles_to_fit(history, roles, together), []

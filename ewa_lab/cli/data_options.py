@@ -1,13 +1,13 @@
 """The arguments with which a command is told about laboratory files."""
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from ewa_lab.cli.command import assignments
+from ewa_lab.cli.command import assignments, comma_separated, repeated_assignments
 
 if TYPE_CHECKING:
     from ewa_agents import History
@@ -57,7 +57,7 @@ def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
         # The one role that a command is asked about is everyone's, if the files tell of no other.
         reading["role"] = given["roles"][0] if len(given.get("roles", ())) == 1 else None
         # The columns that --covariate NAME=COLUMNS names are kept unasked.
-        moving = _items(text.partition("=")[2] for text in given.get("covariates", ()))
+        moving = comma_separated(*(text.partition("=")[2] for text in given.get("covariates", ())))
         reading["keep"] += tuple(name for name in moving if name.casefold() not in ("", "role", "treatment", "part"))
         return command(*arguments, history=history_from_options(files, **reading), **given)
 
@@ -85,14 +85,14 @@ def history_from_options(
         files,
         _games(game),
         _columns(column, "--column"),
-        where=_lists(where, "--where"),
-        exclude=_lists(exclude, "--exclude"),
-        codes=_lists(code, "--code"),
-        roles=_lists(role_code, "--role-code"),
-        timeout=_lists((text for text in timeout if "=" in text), "--timeout")
+        where=repeated_assignments(where, "--where"),
+        exclude=repeated_assignments(exclude, "--exclude"),
+        codes=repeated_assignments(code, "--code"),
+        roles=repeated_assignments(role_code, "--role-code"),
+        timeout=repeated_assignments((text for text in timeout if "=" in text), "--timeout")
         | {text: [True] for text in timeout if "=" not in text},
         part_order=_part_order(part_order),
-        covariates=_items(keep) or None,
+        covariates=comma_separated(*keep) or None,
         questionnaire_columns=_columns(questionnaire_column, "--questionnaire-column"),
         **{name: value for name, value in others.items() if value != ()},
     )
@@ -104,14 +104,10 @@ def _columns(texts: Sequence[str], flag: str) -> dict[str, str | None]:
     return {ours: None if name.casefold() == "none" else name for ours, name in assignments(texts, flag).items()}
 
 
-def _items(texts: Iterable[str]) -> list[str]:
-    return [item.strip() for text in texts for item in text.split(",")]
-
-
 def _part_order(texts: Sequence[str]) -> list[str] | dict[str, list[str]] | None:
     if any("=" in text for text in texts):
-        return {session: _items([order]) for session, order in assignments(texts, "--part-order").items()}
-    return _items(texts) or None
+        return {session: comma_separated(order) for session, order in assignments(texts, "--part-order").items()}
+    return comma_separated(*texts) or None
 
 
 def _games(texts: Sequence[str]) -> str | dict[str, str] | None:
@@ -119,12 +115,3 @@ def _games(texts: Sequence[str]) -> str | dict[str, str] | None:
     if plain and len(texts) > 1:
         raise ValueError(f"With several games, say which treatment played each: --game TREATMENT={plain[0]}.")
     return plain[0] if plain else assignments(texts, "--game") or None
-
-
-def _lists(texts: Iterable[str], flag: str) -> dict[str, list[str]]:
-    """NAME=VALUE pairs in which a name may be repeated."""
-    lists: dict[str, list[str]] = {}
-    for text in texts:
-        for name, value in assignments([text], flag).items():
-            lists.setdefault(name, []).append(value)
-    return lists

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ewa_lab.cli.command import Command, assignments, command_line
+from ewa_lab.cli.command import Command, assignments, comma_separated, command_line, repeated_assignments
 from ewa_lab.cli.data_options import data_options
 from ewa_lab.cli.models import read_model
 from ewa_lab.cli.outputs import checked_outputs, output_options
@@ -92,7 +92,7 @@ def fit(
     for role, members in groups.items():
         results.append(result := estimation.fit(history, members, **arguments))
         ends = result.conf_int() if intervals else None
-        tests = [result.test_equal(name) for name in _split(test_equal)]
+        tests = [result.test_equal(name) for name in comma_separated(*test_equal)]
         refits = [result.robustness()] if robustness else []
         if as_json:
             rows = {"robustness": json.loads(refits[0].to_frame().to_json(orient="index"))} if refits else {}
@@ -124,24 +124,20 @@ def roles_to_fit(history: "History", roles: tuple[str, ...], together: bool) -> 
 def fit_arguments(options: dict[str, Any]) -> dict[str, Any]:
     """Flags as the keywords of `estimation.fit`, which checks the values."""
     readers = {
-        "foregone": lambda text: _split([text]),
-        "initial": lambda text: _split([text]) if "," in text else text,
+        "foregone": comma_separated,
+        "initial": lambda text: comma_separated(text) if "," in text else text,
         "periods": _periods,
         "fix": lambda texts: assignments(texts, "--fix"),
         "bounds": lambda texts: {name: re.split("[,:]", pair) for name, pair in assignments(texts, "--bounds").items()},
-        "model": lambda text: [*map(read_model, _split([text]))] if "," in text else read_model(text),
-        "models": lambda texts: [*map(read_model, _split(texts))],
+        "model": lambda text: [*map(read_model, comma_separated(text))] if "," in text else read_model(text),
+        "models": lambda texts: [*map(read_model, comma_separated(*texts))],
         "carry": _carry,
         "covariates": _covariates,
-        "by": _split,
-        "vary": _split,
+        "by": lambda texts: comma_separated(*texts),
+        "vary": lambda texts: comma_separated(*texts),
     }
     given = {name: value for name, value in options.items() if value not in (None, ())}
     return {name: readers[name](value) if name in readers else value for name, value in given.items()}
-
-
-def _split(texts: Any) -> list[str]:
-    return [part.strip() for text in texts for part in text.split(",")]
 
 
 def _carry(text: str) -> float | str:
@@ -151,12 +147,8 @@ def _carry(text: str) -> float | str:
         return text.strip().lower()
 
 
-def _covariates(texts: Any) -> dict[str, list[str]]:
-    moved: dict[str, list[str]] = {}
-    for text in texts:
-        [(name, columns)] = assignments([text], "--covariate").items()
-        moved.setdefault(name, []).extend(_split([columns]))
-    return moved
+def _covariates(texts: tuple[str, ...]) -> dict[str, list[str]]:
+    return {name: comma_separated(*own) for name, own in repeated_assignments(texts, "--covariate").items()}
 
 
 def _periods(text: str) -> tuple[int, int]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ewa_lab.cli.command import Command, command_line
+from ewa_lab.cli.command import Command, comma_separated, command_line
 from ewa_lab.cli.data_options import history_from_options, reading_options
 from ewa_lab.cli.study import running, running_options
 
@@ -76,7 +76,7 @@ def _replicate(paper: "Paper", data: "History | None", options: dict[str, Any]) 
     from ewa_lab.replications.paper import PaperRun, replicate_paper
 
     out = (options.pop("out") or Path(paper.name)).expanduser()
-    parts = [name.strip() for text in options.pop("parts") for name in text.split(",")]
+    parts = comma_separated(*options.pop("parts"))
     samples, seed = options.pop("samples"), options.pop("seed")
     with running(**options) as keywords:
         run = PaperRun(out, samples, seed, keywords, data, tell=lambda text: click.echo(text, err=True))

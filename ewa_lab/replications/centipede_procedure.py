@@ -52,8 +52,8 @@ def calibrate(history: History, role: str, model: str, estimator: str = "pooled"
 def play(history: History) -> Numbers:
     """Tables 2 to 4."""
     numbers: Numbers = {}
-    for code, role in enumerate(ROLES):
-        made = history.choices[history.scored & (history.choices >= 0) & (history.roles == code)]
+    for role in ROLES:
+        made = history.choices[history.free_choices(role)]
         labels = history.game.strategies[role]
         numbers[role, "percent"] = dict(zip(labels, 100 * np.bincount(made, minlength=7) / len(made), strict=True))
         numbers[role, "moves"] = transition_shares(history, role).T

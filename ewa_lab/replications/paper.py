@@ -56,9 +56,7 @@ class Paper:
     name: str
     title: str
     introduction: Callable[[PaperRun], Iterable[str]]
-    parts: Mapping[
-        str, tuple[str, Callable[[PaperRun], Iterable[Item]]]
-    ]  # by name: a heading, and what stands under it
+    parts: Mapping[str, tuple[str, Callable[[PaperRun], Iterable[Item]]]]  # {name: (heading, what stands under it)}
     titled: Callable[[PaperRun, str], str] = lambda run, title: title  # adds what every table must say
 
 

@@ -16,14 +16,14 @@ from games import Game
 from games.names import pick
 
 
-class Casting(NamedTuple):
-    """Subjects who begin in one role, and the players that they are."""
+class Assignment(NamedTuple):
+    """Subjects who begin in one role, and the players whose parameters they are given."""
 
     subjects: Codes
     players: Players
 
 
-def true_players(history: Record, classes: Sequence[type] = ()) -> list[Casting]:
+def true_players(history: Record, classes: Sequence[type] = ()) -> list[Assignment]:
     """The simulated subjects, by class and first role. `classes` are the user's own, which an archive only names."""
     if "model" not in history.roster:
         raise ValueError("This history has no true parameters. Pass a fit, as in replay(result), or a Population.")
@@ -45,11 +45,11 @@ def true_players(history: Record, classes: Sequence[type] = ()) -> list[Casting]
                     if not np.isnan(values).any():
                         parameters[name] = values if parameter.per else values[0]
             rules = history.roster["foregone"].ravel()[subjects].astype(int)
-            found.append(Casting(subjects, Players(learner, parameters, rules)))
+            found.append(Assignment(subjects, Players(learner, parameters, rules)))
     return found
 
 
-def given_players(history: Record, populations: Populations) -> list[Casting]:
+def given_players(history: Record, populations: Populations) -> list[Assignment]:
     """The subjects who begin in each role that is named, as these populations, repeated for each session."""
     found, roles = [], dict.fromkeys(role for game in history.games.values() for role in game.roles)
     named = populations if isinstance(populations, Mapping) else dict.fromkeys(roles, populations)
@@ -66,7 +66,7 @@ def given_players(history: Record, populations: Populations) -> list[Casting]:
         places = np.arange(len(seated)) % ends[-1]
         for kind, end, players in zip(kinds, ends, drawn, strict=True):
             if (own := (end - kind.size <= places) & (places < end)).any():
-                found.append(Casting(seated[own], players.take(places[own] - end + kind.size)))
+                found.append(Assignment(seated[own], players.take(places[own] - end + kind.size)))
     if not found:
         raise ValueError(f"Nobody begins in the role {' or '.join(named)}. Give populations for the first roles.")
     return found

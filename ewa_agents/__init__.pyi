@@ -1,0 +1,27 @@
+# The public names. `__init__.py` reads this list, and so do editors and type checkers.
+from .expected.regimes import regime_map as regime_map
+from .expected.trajectory import ExpectedPlay as ExpectedPlay
+from .expected.trajectory import expected_play as expected_play
+from .history.combining import combine_histories as combine_histories
+from .history.history import History as History
+from .history.history import load_history as load_history
+from .learners.declarations import Parameter as Parameter
+from .learners.declarations import State as State
+from .learners.ewa import EWAAgent as EWAAgent
+from .learners.explanation import Explanation as Explanation
+from .learners.learner import Learner as Learner
+from .learners.learner import softmax as softmax
+from .learners.library import learner_class as learner_class
+from .learners.outcome import Outcome as Outcome
+from .learners.scripts import Script as Script
+from .play.model import GameModel as GameModel
+from .play.parts import Part as Part
+from .play.scenario import Scenario as Scenario
+from .play.scenario import load_scenario as load_scenario
+from .play.scheduler import RematchingScheduler as RematchingScheduler
+from .play.simulation import simulate as simulate
+from .plots.animation import save_animation as save_animation
+from .populations.population import Population as Population
+from .populations.tables import populations_from_table as populations_from_table
+from .reading import read_history as read_history
+from .runtime.progress import show_progress as show_progress
