@@ -93,3 +93,10 @@ def test_an_earlier_output_may_be_replaced():
     assert ewa(f"fit lab.csv --game stag-hunt --out two-row.csv {FIT}").exit_code == 0
     assert ewa("simulate stag-hunt --periods 2 --out lab.csv").exit_code == 0
     assert len(Path("lab.csv").read_text().splitlines()) == 1 + 2 * 12
+
+
+def test_trials_are_an_output_like_the_others():
+    assert_refused(f"fit lab.csv --game stag-hunt --trials lab.csv {FIT}", "would replace the input")
+    assert_refused(f"fit lab.csv --game stag-hunt --out new.csv --trials new.csv {FIT}", "one file")
+    assert ewa(f"fit lab.csv --game stag-hunt --trials two-row.csv {FIT}").exit_code == 0
+    assert "reward_prediction_error" in Path("two-row.csv").read_text()

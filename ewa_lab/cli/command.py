@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-OUTPUTS = ("out", "report", "animation")
+OUTPUTS = ("out", "report", "animation", "trials")
 
 
 class UserError(click.ClickException):

@@ -85,9 +85,7 @@ def fit(
     from ewa_agents.runtime.writing import write_csv
 
     groups = roles_to_fit(history, roles, together)
-    files = checked_outputs(out, report, list(groups))
-    if trials and (trials.suffix.lower() != ".csv" or not trials.parent.is_dir()):
-        raise ValueError(f"Cannot write --trials {trials}. Name a .csv file in a folder that exists.")
+    files = checked_outputs(out, report, list(groups), trials)
     arguments, listed, results = fit_arguments(options), [], []
     for role, members in groups.items():
         results.append(result := estimation.fit(history, members, **arguments))

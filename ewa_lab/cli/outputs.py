@@ -19,17 +19,20 @@ def output_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
-def checked_outputs(out: Path | None, report: Path | None, roles: Sequence[str]) -> dict[str, Path]:
+def checked_outputs(
+    out: Path | None, report: Path | None, roles: Sequence[str], trials: Path | None = None
+) -> dict[str, Path]:
     """Each role's file. Call it before the work, so that a slip in a name costs no time and overwrites no data."""
     from estimation.results.saving import EXPORTS
     from ewa_agents.runtime.writing import check_writable
     from games.names import pick
 
-    for path, endings, flag in ((out, EXPORTS, "--out"), (report, (".html", ".htm"), "--report")):
+    outputs = [(out, EXPORTS, "--out"), (report, (".html", ".htm"), "--report"), (trials, (".csv",), "--trials")]
+    for path, endings, flag in outputs:
         if path:
             pick(path.suffix, endings, f"ending for {flag}")
     files = {role: out if len(roles) == 1 else _for_role(out, role) for role in roles if out}
-    check_writable(*files.values(), *([report] if report else []))
+    check_writable(*files.values(), *filter(None, [report, trials]))
     return files
 
 
