@@ -138,3 +138,7 @@ def test_table_2_and_figures_3_and_4_are_reproduced():
     assert len(judged) == 80
     for compared in (judged, table("figure-3-independent"), table("figure-4").dropna()):
         assert compared["agrees"].all(), compared[compared["agrees"].eq(False)]
+
+
+def test_the_report_says_what_random_coefficients_vary():
+    assert "lets φ, λ, z₀ vary" in next(wilcox.random_coefficients(run=None))

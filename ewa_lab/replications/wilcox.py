@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
-from estimation.specification.specification import ESTIMATORS
+from ewa_agents import EWAAgent
 from ewa_lab.replications import wilcox_published as published
 from ewa_lab.replications import wilcox_studies as studies
 from ewa_lab.replications.agreement import STANDARD_ERRORS, AgreementTable, ComparedValue, per_hundred, statistic
@@ -123,7 +123,7 @@ def figure_4(run: PaperRun) -> Iterator[Item]:
 
 
 def random_coefficients(run: PaperRun) -> Iterator[Item]:
-    varying = ", ".join(SYMBOLS.get(name, name) for name in ESTIMATORS["random-coefficients"])
+    varying = ", ".join(SYMBOLS[name] for name in EWAAgent.search_hints.random_coefficients or ())
     yield f"Not in the paper. On the samples of figure 4, this estimator lets {varying} vary between subjects."
     estimates = _estimates(studies.figure_4(run)) | _estimates(studies.random_coefficients(run))
     caption = f"Figure 4 with random coefficients added. {BARS}"
