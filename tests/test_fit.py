@@ -267,3 +267,9 @@ def test_hard_samples_give_finite_results(estimator, case):
 def test_a_mistake_names_its_cause(pennies, options, cause):
     with pytest.raises(ValueError, match=cause):
         fit(pennies, **{"role": "row"} | options)
+
+
+def test_an_individual_fit_scores_each_subject_at_her_own_estimates():
+    history = simulate(load_game("stag-hunt"), Population(4, lam=[0.02, 0.05, 0.1, 0.2]), 20, rng=0)
+    result = fit(history, model="belief", estimator="individual", initial="equal")
+    assert result.score_subjects(history) == pytest.approx(result.subjects["log_likelihood"].to_numpy())

@@ -160,12 +160,11 @@ class IndividualResult(FitResult):
         self, history: History, periods: tuple[int, int] | None = None, role: str | Sequence[str] | None = None
     ) -> float:
         """The log likelihood of other choices by the same subjects, each at her own estimates."""
-        panel, layout = self._applied_to(history, periods, role)
-        rows = self.subjects[self.own_parameters].iloc[self._rows_of(history, panel.subjects)].to_dict("records")
-        return sum(
-            height_at(build_panel(history.select([subject]), layout.spec, panel.initial), layout.spec, row)  # type: ignore[arg-type]
-            for subject, row in zip(panel.subjects, rows, strict=True)
-        )
+        return sum(self._own_scores(history, periods, role).tolist())
+
+    def score_subjects(self, history: History, role: str | Sequence[str] | None = None) -> Floats:
+        """Each subject's term of `score`."""
+        return self._own_scores(history, None, role)
 
     def tables(self) -> list[Table]:
         """The tables of the summary."""
@@ -188,6 +187,16 @@ class IndividualResult(FitResult):
         """[subject, parameter]: each subject's term, such that `params` are the means of the columns."""
         coefficients = _regressions(self.with_data()[1].panel, self.specification, self.initial, self.subjects)
         return self.subjects.assign(**coefficients)[list(self.params)].to_numpy()
+
+    def _own_scores(
+        self, history: History, periods: tuple[int, int] | None, role: str | Sequence[str] | None
+    ) -> Floats:
+        (panel, layout), scores = self._applied_to(history, periods, role), np.zeros(len(history.roles))
+        rows: Any = self.subjects[self.own_parameters].iloc[self._rows_of(history, panel.subjects)].to_dict("records")
+        for subject, row in zip(panel.subjects, rows, strict=True):
+            alone = build_panel(history.select([subject]), layout.spec, panel.initial)
+            scores[subject] = height_at(alone, layout.spec, row)
+        return scores
 
     def _candidates(self, panel: Panel, layout: Layout) -> Candidates:
         rows = np.zeros(len(panel.history.roles), int)
