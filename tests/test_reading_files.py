@@ -124,6 +124,30 @@ def test_an_opendocument_sheet(tmp_path):
     assert read_history(tmp_path / "lab.ods", GAME).choices.tolist() == CHOICES
 
 
+def test_merged_cells_of_an_opendocument_sheet_hold_for_all_their_rows(tmp_path):
+    def row(*texts, rows_spanned=1):
+        spans = [f' table:number-rows-spanned="{rows_spanned}"'] * 2 + [""] * 2
+        cell = '<table:table-cell office:value-type="string"{}><text:p>{}</text:p></table:table-cell>'
+        covered = '<table:covered-table-cell table:number-columns-repeated="2"/>' * (len(texts) == 2)
+        cells = "".join(map(cell.format, spans[-len(texts) :], texts))
+        return f"<table:table-row><table:table-cell/>{covered}{cells}</table:table-row>"
+
+    rows = ['<table:table-row table:number-rows-repeated="2"><table:table-cell/></table:table-row>']
+    rows.append(row("group", "period", "subject", "choice"))
+    for period, (first, second) in enumerate(CHOICES, start=1):
+        labels = GAME.strategies["player"]
+        rows += [row(1, period, 1, labels[first], rows_spanned=2), row(2, labels[second])]
+    spaces = (
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for name in ("office", "table", "text")
+    )
+    with zipfile.ZipFile(tmp_path / "lab.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        sheet = f'<table:table table:name="Data">{"".join(rows)}</table:table>'
+        book.writestr("content.xml", f"<office:document-content {' '.join(spaces)}>{sheet}</office:document-content>")
+    assert read_history(tmp_path / "lab.ods", GAME).choices.tolist() == CHOICES
+
+
 def test_merged_cells_hold_for_all_their_rows(tmp_path):
     frame = pd.read_csv(io.StringIO(CLEAN), na_filter=False)
     frame.set_index(["group", "period", "subject"]).to_excel(tmp_path / "lab.xlsx")
