@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ewa_agents import GameModel, Population, load_scenario, simulate
+from ewa_agents import GameModel, Population, load_scenario, read_history, simulate
 from ewa_agents.history.gaps import scored_choices
 from games import load_game
 
@@ -129,3 +129,20 @@ def test_mistakes_in_a_file_of_edges(tmp_path, text, message):
     (path := tmp_path / "edges.txt").write_text(text)
     with pytest.raises(ValueError, match=message):
         simulate(HUNT, Population(3), 2, matching=path)
+
+
+@pytest.mark.parametrize("graph", [nx.cycle_graph(12), nx.star_graph(11)], ids=["ring", "star"])
+def test_sitting_out_is_not_read_back_as_dropping_out(graph, tmp_path):
+    history = simulate(HUNT, Population(12), 60, 2, graph, rng=1)
+    history.save(tmp_path / "network.csv")
+    read = read_history(tmp_path / "network.csv", HUNT)
+    assert np.array_equal(read.choices, history.choices)
+    assert f"Rounds sat out (in no group, nothing learned): {(history.choices < 0).sum():,}." in read.report
+    assert "Dropouts" not in read.report and "Missing" not in read.report
+
+
+def test_a_pair_that_leaves_a_network_for_good_has_dropped_out():
+    graph = nx.disjoint_union(nx.path_graph(2), nx.cycle_graph(10))
+    table = simulate(HUNT, Population(12), 60, 1, graph, rng=1).to_frame()
+    report = read_history(table.query("subject > 2 or period <= 20"), HUNT).report
+    assert "session did): 2." in report and "(not scored, nothing learned): 80." in report

@@ -136,9 +136,11 @@ def _gaps(history: History, lengths: np.ndarray) -> list[str]:
     stopped, missing = _panel_lengths(history) < due, ~chose & (np.arange(history.periods)[:, None] < due)
     if history.has_parts:
         stopped, missing = _absences_in_parts(history, missing)
+    sat_out = _sitting_out(history, missing)
     counts = {
-        "Dropouts (subjects who stopped before their session did)": stopped,
-        "Missing choices (not scored, nothing learned)": missing,
+        "Dropouts (subjects who stopped before their session did)": stopped & ~sat_out[due - 1, np.arange(len(due))],
+        "Missing choices (not scored, nothing learned)": missing & ~sat_out,
+        "Rounds sat out (in no group, nothing learned)": sat_out,
         "Choices with an unknown opponent (nothing learned)": chose & (history.situations < 0),
         "Timeouts and other unscored choices (learned from, not scored)": chose & ~history.scored,
     }
@@ -148,6 +150,29 @@ def _gaps(history: History, lengths: np.ndarray) -> list[str]:
             f"After each round with an unknown opponent, a fit does not score her next {RECOVERY_ROUNDS} choices."
         )
     return lines
+
+
+def _sitting_out(history: History, missing: np.ndarray) -> np.ndarray:
+    """The `missing` rounds in which she had no group and nobody lacked a partner, as happens on a network.
+
+    After her last choice that looks like dropping out. It is taken for that if it lasts over twice as long as any
+    such absence from which a subject came back.
+    """
+    if not missing.any() or history.groups.max() < 0:
+        return np.zeros_like(missing)
+    chose, rounds = history.choices >= 0, np.arange(history.periods)[:, None]
+
+    def anyone_in_session(mask: np.ndarray) -> np.ndarray:
+        found, (period, subject) = np.zeros((len(mask), history.sessions.max() + 1), bool), np.nonzero(mask)
+        found[period, history.sessions[subject]] = True
+        return found[:, history.sessions]
+
+    idle = missing & (history.groups < 0) & anyone_in_session(chose)
+    idle &= ~anyone_in_session(chose & (history.situations < 0))
+    latest = np.maximum.accumulate(np.where(chose, rounds, -1), axis=0)  # her latest choice so far
+    comes_back = rounds < latest[-1]
+    longest = (rounds - latest)[idle & comes_back].max(initial=0)
+    return idle & (comes_back | ((missing & ~comes_back).sum(axis=0) <= 2 * longest))
 
 
 def _absences_in_parts(history: History, blank: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
