@@ -30,11 +30,10 @@ def write_fit_report(
     blocks: list[Block] = []
     for result in results:
         blocks += [Heading(f"Estimates for {result.role}"), *result.tables(), *_parameter_pictures(result)]
-        if not _can_be_pictured(result, history):
-            continue
-        partners = history.roles != history.game.roles.index(result.role)
-        known = history.select(partners | _fitted_subjects(result, history))
-        blocks += [Heading(f"Play of {result.role}"), *_play_pictures(result, known, results)]
+        for role in _pictured_roles(result, history):
+            partners = ~np.isin(history.roles, list(map(history.game.roles.index, result.roles)))
+            known = history.select(partners | _fitted_subjects(result, history))
+            blocks += [Heading(f"Play of {role}"), *_play_pictures(result, role, known, results)]
     write_report(path, f"Learning in {_names(history)}", [*blocks, *_what_was_read(history)], command)
 
 
@@ -51,9 +50,9 @@ def write_comparison_report(
         blocks += [Heading(f"Rivals for {one.role}"), measures, bars, *details]
         if full := next((name for name in one.ranking if name.startswith("ewa")), None):
             blocks += [Heading(f"Parameters of {full} for {one.role}"), *_parameter_pictures(one.fits[full])]
-        if one.role in best and _can_be_pictured(best[one.role], history):
-            blocks.append(Heading(f"Play of {one.role} under {leaders[one.role]}"))
-            blocks += _play_pictures(best[one.role], history, list(best.values()))
+        for role in _pictured_roles(best[one.role], history) if one.role in best else ():
+            blocks.append(Heading(f"Play of {role} under {leaders[one.role]}"))
+            blocks += _play_pictures(best[one.role], role, history, list(best.values()))
     write_report(path, f"Theories of learning in {_names(history)}", [*blocks, *_what_was_read(history)], command)
 
 
@@ -81,13 +80,14 @@ def _parameter_pictures(result: FitResult) -> Iterator[Block]:
         yield Picture(figure, f"The estimates among the older theories, which are edges of the cube.{means}")
 
 
-def _can_be_pictured(result: FitResult, history: History) -> bool:
-    """The pictures of play are of one role's strategies."""
-    return len(result.roles) == 1 and history.games_alike
+def _pictured_roles(result: FitResult, history: History) -> tuple[str, ...]:
+    """The pictures of play follow subjects through one set of strategies."""
+    switching = len(result.roles) > 1 and (history.round_roles != history.roles).any()
+    return result.roles if history.games_alike and not switching else ()
 
 
-def _play_pictures(result: FitResult, history: History, fits: Sequence[FitResult]) -> Iterator[Block]:
-    role, paths = result.role, choice_paths(result, history, fits)
+def _play_pictures(result: FitResult, role: str, history: History, fits: Sequence[FitResult]) -> Iterator[Block]:
+    paths = choice_paths(result, history, fits, role=role)
     [likeness] = goodness_of_fit(paths).tables()
     verdict, *notes = likeness.notes
     yield from (verdict, replace(likeness, notes=notes))
@@ -105,14 +105,15 @@ def _play_pictures(result: FitResult, history: History, fits: Sequence[FitResult
     for treatment in played if 1 < len(played) <= MAX_PANELS else [None]:
         yield _picture(caption, [partial(plot_fit, paths, one, treatment=treatment) for one in strategies])
 
-    subject = partial(plot_fitted_subject, result, history=history.select(_fitted_subjects(result, history)))
+    own = _fitted_subjects(result, history) & (history.roles == history.game.roles.index(role))
+    subject = partial(plot_fitted_subject, result, history=history.select(own))
     rules = [result.specification.environment.rules(learner)[0] for learner in result.specification.learners]
     attracted = all(any(update.state.value == "attractions" for update in rule.needed.updates) for rule in rules)
     panels = [partial(subject, show=show) for show in ["attractions"] * attracted + ["probabilities"]]
     yield _picture("The first subject, as the model sees her before each choice.", panels)
 
     if len(kinds := transition_shares(history, role).index):
-        predicted = np.nan_to_num(result.predict(history))
+        predicted = np.nan_to_num(result.predict(history)[:, :, : len(labels)])
         panels = [partial(plot_transitions, history, role, probabilities=given) for given in (None, predicted)]
         yield _picture("How choices change after each kind of round: in the data, and one step ahead.", panels)
         panels = [partial(plot_transition_table, history, role, after=kind) for kind in kinds]
@@ -121,8 +122,7 @@ def _play_pictures(result: FitResult, history: History, fits: Sequence[FitResult
 
 def _fitted_subjects(result: FitResult, history: History) -> np.ndarray:
     keys = ["session", "subject"]
-    fitted = history.subjects.set_index(keys).index.isin(result.subjects.set_index(keys).index)
-    return fitted & (history.roles == history.game.roles.index(result.role))
+    return history.subjects.set_index(keys).index.isin(result.subjects.set_index(keys).index)
 
 
 def _picture(caption: str, panels: Sequence[Callable[..., Axes]], columns: int = 2) -> Picture:

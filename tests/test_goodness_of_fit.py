@@ -61,3 +61,21 @@ def test_many_numbers_are_described_by_their_mean_and_few_draws_are_refused():
     assert frame.loc["early mean choice", "data"] == pytest.approx(1 + history.choices[:3].mean())
     with pytest.raises(ValueError, match="draws=20"):
         goodness_of_fit(choice_paths(result, draws=5))
+
+
+@pytest.mark.parametrize("estimator", ["pooled", "individual"])
+def test_a_fit_of_several_roles_has_paths_for_each(estimator):
+    history = simulate(load_game("patent-race"), Population(4, lam=0.3), 12, 2, rng=0)  # 5 and 6 strategies
+    result = fit(history, ["weak", "strong"], "belief", estimator, starts=1)
+    with pytest.raises(ValueError, match="role='weak'"):
+        choice_paths(result)
+    for number, (role, labels) in enumerate(history.game.strategies.items()):
+        paths, own = choice_paths(result, role=role, draws=20, block=12), history.roles == number
+        assert paths.interactive and paths.simulated.shape == (20, 1, 1, len(labels))
+        assert (
+            paths.observed[0, 0].tolist() == np.bincount(history.choices[:, own].flat, minlength=len(labels)).tolist()
+        )
+        assert paths.predicted[0, 0] == pytest.approx(result.predict()[:, own, : len(labels)].sum(axis=(0, 1)))
+        assert f"subjects of role {role}?" in repr(goodness_of_fit(paths))
+    facing_the_record = choice_paths(result, history.select(slice(1, None)), role="weak", draws=2)
+    assert not facing_the_record.interactive and facing_the_record.simulated.sum() == 2 * 7 * 12

@@ -65,6 +65,16 @@ def test_commands_write_reports(data, tmp_path, command, expected):
     assert page.count("<figure>") >= 6
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("command", ["compare", "fit"])
+def test_roles_that_are_fitted_together_are_each_pictured(tmp_path, command):
+    simulate(load_game("patent-race"), Population(4, lam=0.3), 10, 2, rng=1).save(play := tmp_path / "play.parquet")
+    options = ["--together", "--model", "belief", "--estimator", "pooled", "--report", str(tmp_path / "a.html")]
+    assert ewa(command, str(play), *options).exit_code == 0
+    page = (tmp_path / "a.html").read_text(encoding="utf-8")
+    assert all(part in page for part in ("Play of weak", "Play of strong", "play each other"))
+
+
 @pytest.mark.parametrize("command", ["compare", "fit"])
 def test_a_report_does_not_replace_the_data(data, tmp_path, command):
     outcome = ewa(command, *data, "--report", "play.csv")

@@ -24,10 +24,11 @@ def plot_fit(
     """A strategy's share over time: the data, the one-step predictions, and a band that holds 90% of simulated paths.
 
     Without `strategy` it is the mean choice where strategies are numbers, and else the most common strategy's share.
-    Pass `choice_paths(result, ...)` to take in held-out data or other roles' fits, or to simulate once for many axes.
+    Pass `choice_paths(result, ...)` to take in held-out data or other roles' fits, to name one role of a fit of
+    several, or to simulate once for many axes.
     """
     paths = result if isinstance(result, ChoicePaths) else choice_paths(result)
-    history, role, names = paths.history, paths.result.role, list(paths.history.games)
+    history, role, names = paths.history, paths.role, list(paths.history.games)
     arms = list(range(len(names))) if treatment is None else [names.index(pick(treatment, names, "treatment"))]
     observed, labels = paths.observed[arms].sum(axis=0), history.game.strategies[role]
     if not (seen := observed.any(axis=1)).any():

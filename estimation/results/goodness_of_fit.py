@@ -22,6 +22,8 @@ _DEFINITIONS = (
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GoodnessOfFit(ShownAsTables):
+    """What `goodness_of_fit` returns. It prints as a table, with its `verdict` below."""
+
     paths: ChoicePaths
 
     def to_frame(self) -> pd.DataFrame:
@@ -49,7 +51,7 @@ class GoodnessOfFit(ShownAsTables):
             f"{BAND:.0%} of the repeats lie from lower to upper. A miss is so far out that under {LEVEL:.0%} of the "
             "repeats have any statistic as far."
         )
-        title = f"Does the model play like the subjects of role {paths.result.role}?"
+        title = f"Does the model play like the subjects of role {paths.role}?"
         return [Table(title, frame, [self.verdict, method, _DEFINITIONS])]
 
     @cached_property
@@ -70,7 +72,8 @@ class GoodnessOfFit(ShownAsTables):
 def goodness_of_fit(result: FitResult | ChoicePaths) -> GoodnessOfFit:
     """Shares early and late, switching, runs, best replies and coordination: which of them does the model miss?
 
-    Pass `choice_paths(result, ...)` to take in held-out data or other roles' fits, or to set the number of draws.
+    Pass `choice_paths(result, ...)` to take in held-out data or other roles' fits, to name one role of a fit of
+    several, or to set the number of draws.
     """
     paths = result if isinstance(result, ChoicePaths) else choice_paths(result)
     if len(paths.simulated) < MIN_DRAWS:

@@ -18,7 +18,7 @@ from ewa_agents.kernels.randomness import Seed
 from ewa_agents.play.simulation import simulate
 from ewa_agents.runtime.progress import progress
 from games.arrays import Floats
-from games.names import whole_number
+from games.names import pick, whole_number
 
 MAX_BLOCKS = 20
 BAND = 0.9  # of the simulated paths, that pictures and tables show
@@ -27,14 +27,17 @@ Play = tuple[Codes, Codes]  # choices and situations
 
 @dataclass(frozen=True, eq=False)
 class ChoicePaths:
-    """The arrays count choices, [treatment, block of periods, strategy], and `simulated` has one for each draw.
+    """What `choice_paths` returns: one role's choices over time, in the data and under the model.
 
+    observed, predicted, simulated: counts [treatment, block of periods, strategy]. The predictions are one step ahead,
+        and `simulated` has such an array for each draw.
     interactive: whether the simulated players met each other. Otherwise they faced the recorded play of the others.
     statistics: each one's value in the data, and then in each draw.
     """
 
     result: FitResult
     history: History
+    role: str
     periods: Floats  # the middle of each block, as the data number their periods
     observed: Floats
     predicted: Floats
@@ -48,28 +51,38 @@ def choice_paths(
     history: History | None = None,
     others: Iterable[FitResult] = (),
     *,
+    role: str | None = None,
     draws: int = 200,
     block: int | None = None,
     rng: Seed = 0,
 ) -> ChoicePaths:
     """Play the experiment of `history` again `draws` times, with players drawn from the fit.
 
-    They play each other where the data hold every partner and `others` has a fit for every other role.
+    They play each other where the data hold every partner, and every role is in this fit or in one of `others`.
+    Otherwise they face the others' recorded play. Pass the result to `plot_fit` or `goodness_of_fit`.
+
+    role: whose choices are counted, where the fit is of several roles.
+    block: how many periods are counted together. By default there are at most 20 blocks.
     """
     history = result.with_data()[0] if history is None else history
-    if len(result.roles) > 1:
-        raise ValueError(f"Paths are those of one role, and this fit is of {result.role}. Fit each role by itself.")
+    if role is None and len(result.roles) > 1:
+        raise ValueError(
+            f"This fit is of {result.role}. Say whose paths you want, as in "
+            f"choice_paths(result, role={result.roles[0]!r})."
+        )
+    role = result.role if role is None else pick(role, result.roles, "role of the fit")
     draws, generator = whole_number(draws, "draws"), np.random.default_rng(rng)
     block = -(-history.periods // MAX_BLOCKS) if block is None else whole_number(block, "block")
-    predicted, starts = result.predict(history), np.arange(0, history.periods, block)
-    counted = scored_choices(history, result.role) & ~np.isnan(predicted[:, :, 0])
+    strategies = max(len(game.strategies.get(role, ())) for game in history.games.values())
+    predicted, starts = result.predict(history)[:, :, :strategies], np.arange(0, history.periods, block)
+    counted = scored_choices(history, role) & ~np.isnan(predicted[:, :, 0])
     shape = (len(history.games), len(starts), predicted.shape[2])
     cells = (history.treatments[counted].astype(np.intp) * shape[1] + np.nonzero(counted)[0] // block) * shape[2]
 
     def tally(choices: Codes, weights: Floats | None = None) -> np.ndarray:
         return np.bincount(cells + choices, weights, np.prod(shape)).reshape(shape)
 
-    fits = {fit.role: fit for fit in (*others, result)}
+    fits = {name: fit for fit in (*others, result) for name in fit.roles}
     by_design = _matching_groups(history, fits)
     plays = (
         _face_recorded_play(history, result, draws, generator)
@@ -77,7 +90,7 @@ def choice_paths(
         else _play_each_other(history, fits, by_design, generator)
     )
     arms = {name: counted & (history.treatments == number) for number, name in enumerate(history.games)}
-    measures = [PlayStatistics(history, result.role, name, own) for name, own in arms.items() if own.any()]
+    measures = [PlayStatistics(history, role, name, own) for name, own in arms.items() if own.any()]
 
     def describe(play: Play) -> dict[Statistic, float]:
         return {key: value for measure in measures for key, value in measure(*play, by_design is not None).items()}
@@ -89,6 +102,7 @@ def choice_paths(
     return ChoicePaths(
         result,
         history,
+        role,
         periods=(starts + 1 + np.minimum(starts + block, history.periods)) / 2 + period_offset(history),
         observed=tally(history.choices[counted]),
         predicted=np.sum([tally(np.array(j), column) for j, column in enumerate(predicted[counted].T)], axis=0),
@@ -102,7 +116,7 @@ MatchingGroups = dict[tuple[str, tuple[int, ...]], list[Codes]]
 
 
 def _matching_groups(history: History, fits: Mapping[str, FitResult]) -> MatchingGroups | None:
-    """The subjects of each matching group, by its treatment and its numbers in each role. None if any is unplayable."""
+    """The subjects of each matching group, by its treatment and its roles' sizes. None if one cannot be simulated."""
     game, played = history.game, history.choices >= 0
     if any(fit.specification.covariates for fit in fits.values()):
         return None  # each subject keeps her own covariates
@@ -132,11 +146,11 @@ def _matching_groups(history: History, fits: Mapping[str, FitResult]) -> Matchin
 def _play_each_other(
     history: History, fits: Mapping[str, FitResult], by_design: MatchingGroups, rng: np.random.Generator
 ) -> Iterator[Play]:
-    """Matching within a group is random, which for a group of one table is the same as fixed."""
+    """Simulate each matching group afresh, again and again. Its members are matched at random."""
     choices, situations, roles = history.choices.copy(), history.situations.copy(), history.game.roles
     players = {
         (treatment, sizes): {
-            role: fits[role].to_population(size, treatment) for role, size in zip(roles, sizes, strict=True)
+            role: fits[role].to_population(size, treatment, role) for role, size in zip(roles, sizes, strict=True)
         }
         for treatment, sizes in by_design
     }
