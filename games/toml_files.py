@@ -45,8 +45,8 @@ def read_text(path: FilePath, max_bytes: int = MAX_TEXT_BYTES, encoding: str | N
     return text
 
 
-def read_toml(path: FilePath, max_bytes: int = MAX_TEXT_BYTES) -> dict[str, Any]:
-    return parse_toml(read_text(path, max_bytes), str(path))
+def read_toml(path: FilePath) -> dict[str, Any]:
+    return parse_toml(read_text(path), str(path))
 
 
 def parse_toml(text: str, name: str = "The text") -> dict[str, Any]:

@@ -88,7 +88,7 @@ class FittedModel:
         Each has the covariates of a subject drawn at random, except those that `covariates` sets, such as {"age": 20}.
         It is a `Population`, or for a mixture of theories a list of them.
         """
-        return self._population(size, treatment, role, covariates)
+        return self._players(treatment, role, covariates).population(size)
 
     def redraw(self, history: History, draws: int, rng: np.random.Generator) -> Codes:
         """Simulated choices [draw, period, subject] of the estimated players against the others' recorded play."""
@@ -160,9 +160,6 @@ class FittedModel:
     @cached_property
     def _layout(self) -> Layout:
         return Layout(self.specification, self.initial)
-
-    def _population(self, size: int, treatment: str | None, role: str | None, covariates: Any) -> Any:
-        return self._players(treatment, role, covariates).population(size)
 
     def _players(
         self,

@@ -127,8 +127,10 @@ class IndividualResult(FitResult):
         """The mean and standard deviation of each parameter over the subjects' estimates."""
         return self._of(treatment, role)[self.own_parameters].agg(["mean", "std"]).T.rename(columns={"std": "sd"})
 
-    def _population(self, size: int, treatment: str | None, role: str | None, covariates: Any) -> Population:
-        """`size` players, each a copy of a subject drawn afresh in each session."""
+    def to_population(
+        self, size: int, treatment: str | None = None, role: str | None = None, covariates: Any = None
+    ) -> Population:
+        """`size` players for `simulate`, each a copy of a fitted subject who is drawn afresh in each session."""
         if covariates:
             raise ValueError("These players are copies of subjects, so covariates cannot be set. Leave them out.")
         layout, numbers = self._layout, settings_named(self.settings, treatment, role)

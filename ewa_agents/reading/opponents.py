@@ -135,7 +135,7 @@ def _check_group_sizes(rows: Rows, game: Game, meetings: Meetings, kept: Mask) -
     )
     if (short := kept & (meetings.number >= 0) & (meetings.size < size)).any():
         rows.refuse(
-            short & _nobody_is_absent(rows, meetings, short, size),
+            short & _nobody_is_absent(rows, meetings, size),
             lambda row: (
                 f"{wrong_size(row)} Too few of the session's subjects are absent for that to be a dropout. "
                 "Mend the group numbers, or leave the group blank if the partners are unknown."
@@ -143,7 +143,7 @@ def _check_group_sizes(rows: Rows, game: Game, meetings: Meetings, kept: Mask) -
         )
 
 
-def _nobody_is_absent(rows: Rows, meetings: Meetings, short: Mask, size: int) -> Mask:
+def _nobody_is_absent(rows: Rows, meetings: Meetings, size: int) -> Mask:
     """Rows of periods with more groups than the session's subjects could fill, in a session that is otherwise whole.
 
     A session from which some subjects are missing altogether has short groups in most periods, and is let be.
