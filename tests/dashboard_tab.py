@@ -1,8 +1,7 @@
 """A browser tab on the dashboard, worked with the mouse and the keyboard as a person would."""
 
 PATIENCE = 180_000  # milliseconds: the first fit may have to be compiled
-ANSWERED = """() => [...document.querySelectorAll("[data-answered]")]
-    .every(form => form.dataset.answered == (window.ewaActions || 0))"""
+ANSWERED = "() => window.ewaAnswered === window.ewaActions"
 
 
 class Tab:

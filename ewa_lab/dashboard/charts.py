@@ -9,16 +9,7 @@ from itertools import cycle
 import numpy as np
 from numpy.typing import NDArray
 
-from ewa_lab.dashboard.drawing import (
-    PALETTE,
-    Chart,
-    Shape,
-    Ticks,
-    dots,
-    path,
-    strategy_colours,
-    ticks_between,
-)
+from ewa_lab.dashboard.drawing import PALETTE, Chart, Shape, Ticks, bars, dots, path, strategy_colours, ticks_between
 from ewa_lab.dashboard.predictions import Qre, predictions_for
 from ewa_lab.dashboard.recording import Recording
 from ewa_lab.dashboard.series import MAX_POINTS, MEAN, block_length, by_block, is_scale
@@ -39,12 +30,9 @@ def choice_shares(session: Session, role: str, qre: Qre, kept: Session | None = 
     if len(labels) > 2 and kept is None:
         # Each block is a bar, so that the first period can be seen too.
         starts = (periods - 1) // length * length
-        edges = np.column_stack([starts, np.minimum(starts + length, session.period)]).ravel() / end
-        tops = shares.cumsum(axis=1).repeat(2, axis=0)
-        chart.shapes = [
-            Shape("area", path([edges[0], *edges, edges[-1]], [0, *tops[:, j], 0]), colours[j])
-            for j in reversed(range(len(labels) if len(periods) else 0))
-        ]
+        edges, tops = np.append(starts, np.minimum(starts[-1:] + length, session.period)) / end, shares.cumsum(axis=1)
+        drawn = np.flatnonzero(shares.any(axis=0))[::-1]
+        chart.shapes = [Shape("area", bars(edges, tops[:, j]), colours[j]) for j in drawn]
         chart.columns = [
             (heading, [list(zip((100 * mixture).round(1).tolist(), colours, strict=True)) for mixture in mixtures])
             for heading, mixtures in (("QRE", fitted), ("Nash", nash))

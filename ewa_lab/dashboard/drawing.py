@@ -71,10 +71,19 @@ def path(x: ArrayLike, y: ArrayLike) -> str:
     return "M" + " ".join(map(str, points.ravel().tolist())) + "h0" if len(points) else ""
 
 
+def bars(edges: ArrayLike, heights: ArrayLike) -> str:
+    """The outline of adjoining bars, which have one more edge than they have heights."""
+    (left, *rights), tops = (
+        np.rint(1000 * one).astype(int).tolist() for one in (np.array(edges), 1 - np.array(heights))
+    )
+    return f"M{left} 1000" + "".join(f"V{top}H{right}" for top, right in zip(tops, rights, strict=True)) + "V1000"
+
+
 def dots(x: ArrayLike, y: ArrayLike) -> str:
     return "".join(f"M{1000 * a:.0f} {1000 * (1 - b):.0f}h0" for a, b in np.column_stack([x, y]).tolist())
 
 
+@lru_cache(maxsize=16)
 def ticks_between(low: float, high: float, whole: bool = False) -> Ticks:
     ticks = np.asarray(MaxNLocator(5, integer=whole, steps=[1, 2, 5, 10]).tick_values(low, high))
     return [(100 * (tick - low) / (high - low), figure(tick)) for tick in ticks[(low <= ticks) & (ticks <= high)]]

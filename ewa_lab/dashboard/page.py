@@ -4,6 +4,7 @@ import json
 import threading
 from collections.abc import Callable
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -20,15 +21,21 @@ from ewa_lab.dashboard.widgets import Control
 STYLE = (Path(__file__).parent / "static" / "page.css").read_text(encoding="utf-8")
 # What every new tab starts from. `serve` sets it.
 new_state: Callable[[], DashboardState] = partial(DashboardState, open_source("asymmetric-pennies"))
+_REVISIONS = count(1)
 
 
 @solara.component_vue("static/controls.vue")
-def Controls(place: str, listed: str, answered: int, refused: str, event_act: Callable[[Any], None]) -> None:
+def Controls(place: str, listed: str, event_act: Callable[[Any], None]) -> None:
     pass
 
 
 @solara.component_vue("static/picture.vue")
 def Picture(place: str, html: str, event_act: Callable[[Any], None]) -> None:
+    pass
+
+
+@solara.component_vue("static/receipt.vue")
+def Receipt(serial: int, answered: int, refused: str) -> None:
     pass
 
 
@@ -47,12 +54,12 @@ def Downloads(state: DashboardState, names: list[str]) -> None:
 
 @solara.component
 def Page() -> None:
-    _, set_revision = solara.use_state(object())
+    revision, set_revision = solara.use_state(0)
     state = solara.use_memo(lambda: new_state(), [])
     job = state.job
 
     def redraw() -> None:
-        set_revision(object())  # unlike a count, it is new even when two threads redraw at once
+        set_revision(next(_REVISIONS))  # unlike revision + 1, it is new even when two threads redraw at once
 
     def play(stopped: threading.Event) -> None:
         while state.playing and not stopped.wait(PACES[state.pace]):
@@ -74,7 +81,7 @@ def Page() -> None:
     def form(place: str, listed: list[Control]) -> None:
         # As text, since Solara would search a list for child components, item by item, at every redraw.
         text = json.dumps(listed, default=lambda value: np.asarray(value).tolist())
-        Controls(place=place, listed=text, answered=state.answered, refused=state.refused, event_act=act).key(place)
+        Controls(place=place, listed=text, event_act=act).key(place)
 
     def picture(place: str, html: str) -> None:
         Picture(place=place, html=html, event_act=act).key(place)
@@ -121,6 +128,7 @@ def Page() -> None:
                     else:
                         form("editor", controls.game_editor(state))
         form("messages", controls.messages(state))
+        Receipt(serial=revision, answered=state.answered, refused=state.refused)
 
 
 @solara.component

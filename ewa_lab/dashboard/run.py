@@ -1,13 +1,14 @@
 """A session of the real `GameModel`, in which a student may take a seat."""
 
-from itertools import accumulate
+from collections.abc import Iterator
+from itertools import accumulate, islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ewa_agents import History, Learner, Population
+from ewa_agents import GameModel, History, Learner, Population
 from ewa_agents.play.matchings import SAME, Matching
 from ewa_agents.play.networks import Network, Shape
 from ewa_lab.dashboard.session import Session
@@ -17,6 +18,7 @@ from ewa_lab.dashboard.understudy import Player
 from games.names import pick
 
 MAX_PERIODS = 2_000
+Probabilities = dict[str, NDArray[np.float32]]  # for each role, [player, strategy]
 
 
 class Run(Session):
@@ -29,13 +31,8 @@ class Run(Session):
 
     def __init__(self, setup: Setup, student: int | None = None, picks: tuple[int, ...] = (), period: int = 0) -> None:
         self.setup, self.student, self.picks = setup, student, picks
-        self.model = setup.scenario.model(setup.session)
+        self.model = self._new_model()
         super().__init__(self.model.history)
-        if student is not None:
-            self.seat = int(self.seats[setup.game.roles[student]][0])
-            # Only her choosing is replaced, so the others keep the parameters that they were dealt.
-            player: Any = self.model.players[self.seat]
-            player.choose = lambda: player.strategies[self.picks[self.model.period]]
         dealt = [self._dealt(agent) for agent in self.model.players]
         self.truth = pd.DataFrame([{name: np.ravel(value)[0] for name, value in own.items()} for own in dealt])
         self._players = [
@@ -47,7 +44,8 @@ class Run(Session):
         if len(setup.parts) > 1:
             starts = accumulate((part.periods for part in setup.parts[:-1]), initial=0)
             self.parts = {start: str(number) for number, start in enumerate(starts, start=1)}
-        self._probabilities = [self._next_probabilities()]
+        self._probabilities: list[Probabilities] = []
+        self._replay = self._probabilities_by_period()
         self.go_to(period)
 
     @property
@@ -82,6 +80,7 @@ class Run(Session):
         return self._players[seat]
 
     def probabilities(self, role: str, periods: NDArray[np.intp]) -> NDArray[np.float32]:
+        self._probabilities += islice(self._replay, max(0, periods.max() + 1 - len(self._probabilities)))
         return np.array([self._probabilities[period][role] for period in periods])
 
     def played_to(self, period: int) -> History:
@@ -93,7 +92,6 @@ class Run(Session):
             raise ValueError("The agents are waiting for you. Choose a strategy under Take a seat, or leave the seat.")
         while self.model.period < period:
             self.model.step()
-            self._probabilities.append(self._next_probabilities())
         return self.model.history
 
     def after_choosing(self, strategy: object) -> "Run":
@@ -126,6 +124,21 @@ class Run(Session):
     def _dealt(self, agent: Learner) -> dict[str, Any]:
         return {name: np.copy(getattr(agent, name)) for name in parameters_in(type(agent), agent.game, agent.role)}
 
-    def _next_probabilities(self) -> dict[str, NDArray[np.float32]]:
-        players = self.model.players
-        return {role: np.array([players[k].probabilities for k in own], np.float32) for role, own in self.seats.items()}
+    def _new_model(self) -> GameModel:
+        model = self.setup.scenario.model(self.setup.session)
+        if self.student is not None:
+            player: Any = next(one for one in model.players if one.role == self.setup.game.roles[self.student])
+            self.seat = player.seat
+            # Only her choosing is replaced, so the others keep the parameters that they were dealt.
+            player.choose = lambda: player.strategies[self.picks[model.period]]
+        return model
+
+    def _probabilities_by_period(self) -> Iterator[Probabilities]:
+        """From a second model on the same seed, played on demand: they are slow to read, and few charts need them."""
+        model = self._new_model()
+        while True:
+            yield {
+                role: np.array([model.players[seat].probabilities for seat in own], np.float32)
+                for role, own in self.seats.items()
+            }
+            model.step()

@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ewa_agents import Explanation, Learner, Parameter, State
 from ewa_lab.dashboard import charts, drawing
+from ewa_lab.dashboard.badges import grouped_badges, network_badges
 from ewa_lab.dashboard.conditions import conditions_of, differences, in_words
 from ewa_lab.dashboard.figures import figure
 from ewa_lab.dashboard.fits import MIN_PERIODS, RunFit
@@ -49,7 +50,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.filters |= {"figure": figure, "figures": _figures, "estimate": _estimate, "ink": drawing.ink_on}
+_TEMPLATES.filters |= {"figure": figure, "figures": _figures, "estimate": _estimate}
 _TEMPLATES.globals |= {"MIN_PERIODS": MIN_PERIODS}
 
 
@@ -80,9 +81,8 @@ def population(state: DashboardState) -> str:
         "population",
         session,
         network=network,
-        latest=_latest_choices(session) if network else [],
-        groups=_groups(session),
-        opened=state.opened,
+        nodes=network_badges(session, state.opened) if network else [],
+        groups={} if network else grouped_badges(session, state.opened),
         labelled=len(session.names) <= MAX_LABELLED_PLAYERS,
         legends=legends,
         shares=[charts.choice_shares(session, role, qre, state.kept) for role in game.roles],
@@ -91,22 +91,6 @@ def population(state: DashboardState) -> str:
         notes=predictions.notes,
         kept=_kept_in_words(state),
     )
-
-
-def _groups(session: Session) -> dict[int, list[tuple[int, int]]]:
-    """Each group's seats, with the number of the strategy that each chose. Group −1 is for those in none."""
-    groups: dict[int, list[tuple[int, int]]] = {}
-    if session.period:
-        played = zip(session.history.groups[-1].tolist(), session.history.choices[-1].tolist(), strict=True)
-        for seat, (group, choice) in enumerate(played):
-            groups.setdefault(group, []).append((seat, choice))
-    return groups
-
-
-def _latest_choices(session: Session) -> list[int]:
-    """Each player's last choice, or −1 if she has made none."""
-    choices = np.vstack([np.full(len(session.names), -1), session.history.choices])[::-1]
-    return choices[(choices >= 0).argmax(axis=0), np.arange(len(session.names))].tolist()
 
 
 def _kept_in_words(state: DashboardState) -> str:

@@ -68,15 +68,18 @@
 // A draft is what is being typed or dragged. Every gesture ends by sending or dropping it. Actions are numbered, and a
 // draft that was sent is shown until Python has answered that very action. From then on Python's value is shown.
 module.exports = {
-  data: () => ({ drafts: {} }),
+  data: () => ({ drafts: {}, received: "[]" }),
   computed: {
     controls() {
-      return JSON.parse(this.listed);
+      return JSON.parse(this.received);
     },
   },
-  // Set by hand, since a binding would redraw every control after every action.
-  mounted() {
-    this.$watch("answered", () => this.$nextTick(() => (this.$el.dataset.answered = this.answered)), { immediate: true });
+  created() {
+    this.received = this.listed;
+    window.addEventListener("ewa-receipt", this.redraw);
+  },
+  destroyed() {
+    window.removeEventListener("ewa-receipt", this.redraw);
   },
   // A box that changes under the cursor, as Period does during Play, stays selected so that typing replaces it.
   beforeUpdate() {
@@ -87,14 +90,6 @@ module.exports = {
     if (box && box.value !== this.focusedText) box.select();
   },
   watch: {
-    answered() {
-      for (const [name, draft] of Object.entries(this.drafts)) {
-        if (!draft.action || draft.action > this.answered) continue;
-        const toBeMended = draft.original !== undefined && name === this.refused;
-        if (toBeMended) draft.action = 0;
-        else this.$delete(this.drafts, name);
-      }
-    },
     controls() {
       for (const c of this.controls) {
         const original = this.drafts[c.name]?.original;
@@ -103,6 +98,15 @@ module.exports = {
     },
   },
   methods: {
+    redraw({ detail: { answered, refused } }) {
+      this.received = this.listed;
+      for (const [name, draft] of Object.entries(this.drafts)) {
+        if (!draft.action || draft.action > answered) continue;
+        // A long text that was refused stays, so that it can be corrected.
+        if (draft.original !== undefined && name === refused) draft.action = 0;
+        else this.$delete(this.drafts, name);
+      }
+    },
     shown(name, value) {
       return name in this.drafts ? this.drafts[name].value : value;
     },
@@ -123,7 +127,7 @@ module.exports = {
     finish(name, value, stops) {
       const draft = this.drafts[name];
       if (!draft || draft.action) return;
-      if (draft.value === String(value) && this.answered >= (window.ewaActions || 0)) this.$delete(this.drafts, name);
+      if (draft.value === String(value) && window.ewaAnswered === window.ewaActions) this.$delete(this.drafts, name);
       else this.submit(name, stops);
     },
     submit(name, stops) {

@@ -1,19 +1,32 @@
 <template>
-  <div :class="['ewa-picture', place]" v-html="html" @pointerdown="press"></div>
+  <div :class="['ewa-picture', place]" v-html="shown" @pointerdown="press" @scroll.capture="rememberScroll"></div>
 </template>
 
 <script>
 // A picture is replaced every period. That would lose its scroll position, and a click between press and release.
 module.exports = {
-  beforeUpdate() {
-    this.scrolled = this.scrollers().map((box) => [box.scrollLeft, box.scrollTop]);
+  data: () => ({ shown: "" }),
+  created() {
+    this.scrolled = [];
+    this.redraw();
+    window.addEventListener("ewa-receipt", this.redraw);
+  },
+  destroyed() {
+    window.removeEventListener("ewa-receipt", this.redraw);
   },
   updated() {
     this.scrollers().forEach((box, k) => this.scrolled[k]?.some(Boolean) && box.scrollTo(...this.scrolled[k]));
   },
   methods: {
+    redraw() {
+      this.shown = this.html;
+    },
     scrollers() {
       return [...this.$el.querySelectorAll(".scroll")];
+    },
+    // Reading the position just before each update would force an extra layout.
+    rememberScroll({ target }) {
+      this.scrolled[this.scrollers().indexOf(target)] = [target.scrollLeft, target.scrollTop];
     },
     press(event) {
       const agent = event.target.closest("[data-agent]");
