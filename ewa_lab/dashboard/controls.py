@@ -14,6 +14,7 @@ from ewa_lab.dashboard.widgets import Control, button, entry, note, select
 from games import game_to_toml
 
 MAX_GRID_CELLS, MAX_TOML_CELLS = 150, 20_000
+MAX_LARGE_BUTTONS = 14
 
 
 def settings(state: DashboardState) -> list[Control]:
@@ -86,11 +87,12 @@ def seat(state: DashboardState) -> list[Control]:
     run = state.run
     if run.seat is None:
         return [button(f"sit:{k}", f"Sit as {role}", style="primary-action") for k, role in enumerate(run.game.roles)]
-    strategies = map(str, run.model.players[run.seat].strategies)
+    strategies = list(map(str, run.model.players[run.seat].strategies))
+    style = "primary-action" + " compact" * (len(strategies) > MAX_LARGE_BUTTONS)
     warning = f"You have played up to period {len(run.picks)}. A different choice now drops the later ones."
     return [
         *[note("warning", warning, style="caution")] * (run.period < len(run.picks)),
-        *(button("choose", label, value=label, style="primary-action", disabled=run.is_over) for label in strategies),
+        *(button("choose", label, value=label, style=style, disabled=run.is_over) for label in strategies),
         button("describe", "Which theory describes me?", disabled=run.period < MIN_PERIODS, style="apart"),
         button("leave", "Leave the seat"),
     ]

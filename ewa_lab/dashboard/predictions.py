@@ -25,7 +25,9 @@ class Predictions:
             self.nash = nash_equilibria(game, 8 * MAX_NASH)
         with suppress(ValueError):
             self.branch = principal_branch(game)
-        self.notes = ["pure equilibria only"] * (not finds_mixed(game)) if self.nash else ["no Nash equilibrium found"]
+        self.notes = [] if self.nash else ["no Nash equilibrium found"]
+        if self.nash and not finds_mixed(game):
+            self.notes.append("mixed equilibria may be missing")
         if any(len(self._distinct(role)) > MAX_NASH for role in game.roles):
             self.notes.append(f"the first {MAX_NASH} shown")
         if self.branch is None:
@@ -35,7 +37,7 @@ class Predictions:
         return self._distinct(role)[:MAX_NASH]
 
     def nearest_qre(self, counts: dict[str, NDArray[np.intp]]) -> Qre:
-        """The traced point of the branch that makes these counts likeliest, and its λ (infinite at the limit)."""
+        """The maximum-likelihood QRE among the principal branch's computed points, with its λ (∞ at the limit)."""
         observed = np.concatenate(list(counts.values()))
         if self.branch is None or not observed.any():
             return None
