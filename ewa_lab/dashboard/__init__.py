@@ -1,5 +1,11 @@
-"""Watch agents learn in a browser. Only `page`, `server` and `same_origin` need the extra: the rest is plain Python.
+"""Watch agents learn in a browser. Only `page`, `server` and `same_origin` need the `dashboard` extra.
 
-theories -> players -> setup -> run (agents), recording (people) -> state (of one browser tab)
-    -> settings, controls, views (what is shown) -> page -> server -> launch
+Each line builds on those above it:
+
+    theories, players, setup     what the controls describe
+    session, run, recording      play by agents (`Run`) or by people (`Recording`)
+    fits, description            estimation in the background
+    state                        one browser tab, and its actions
+    settings, controls, views    what is shown: controls as data, and pictures as HTML
+    page, server, launch         the Solara app
 """

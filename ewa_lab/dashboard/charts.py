@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ewa_lab.dashboard.drawing import PALETTE, Chart, Shape, Ticks, bars, dots, path, strategy_colours, ticks_between
 from ewa_lab.dashboard.predictions import Qre, predictions_for
 from ewa_lab.dashboard.recording import Recording
-from ewa_lab.dashboard.series import MAX_POINTS, MEAN, block_length, by_block, is_scale
+from ewa_lab.dashboard.series import MAX_POINTS, MEAN, block_length, by_block, evenly_spaced, is_scale
 from ewa_lab.dashboard.session import Session
 from games.arrays import Floats
 from games.names import Label
@@ -88,31 +88,23 @@ def every_agent(session: Session, role: str, strategy: int, opened: int, kept: S
     if opened in lines:
         shapes.append(Shape("line", lines[opened], PALETTE[1]))
         legend.append(("line", PALETTE[1], f"{session.noun} {session.names[opened]}"))
-    what = "fitted " * isinstance(session, Recording) + (
-        "mean choice" if strategy == MEAN else f"chance of {labels[strategy]}"
-    )
-    chart = Chart(
-        f"{role}: {what}", "After period" + _thinning(len(periods), session.period + 1), ticks, shapes, legend
-    )
+    what = "mean choice" if strategy == MEAN else f"chance of {labels[strategy]}"
+    title = f"{role}: fitted {what}" if isinstance(session, Recording) else f"{role}: {what}"
+    chart = Chart(title, "After period" + _thinning(len(periods), session.period + 1), ticks, shapes, legend)
     chart.yticks = _scale_ticks(labels) if strategy == MEAN else chart.yticks
     return _with_parts(chart, session)
 
 
 def one_subject(recording: Recording, seat: int) -> list[Chart]:
-    """What the model expected of her before each period, with a dot on the line of what she did, and her states."""
+    """A subject's fitted choice probabilities, with a dot on each choice that she made, and a chart of each state."""
     if recording.player(seat) is None:
         return []
     fitted, role, (end, ticks) = recording.fitted.paths[seat], recording.roles[seat], _period_axis(recording)
     labels, colours = recording.game.strategies[role], strategy_colours(recording.game)[role]
-    rows = np.linspace(0, recording.period - 1, min(recording.period, MAX_POINTS)).round().astype(np.intp)
-    x, choices, xlabel = (
-        (rows + 1) / end,
-        recording.history.choices[rows, seat],
-        "Period" + _thinning(len(rows), recording.period),
-    )
-    legend = [("line", colour, str(label)) for colour, label in zip(colours, labels, strict=True)] * (
-        len(labels) <= MAX_LEGEND
-    )
+    rows = evenly_spaced(recording.period, MAX_POINTS)
+    x, choices = (rows + 1) / end, recording.history.choices[rows, seat]
+    xlabel = "Period" + _thinning(len(rows), recording.period)
+    legend = [("line", colours[j], str(label)) for j, label in enumerate(labels) if len(labels) <= MAX_LEGEND]
 
     def lines(values: Floats) -> list[Shape]:
         return [Shape("line", path(x, values[rows, j]), colour) for j, colour in enumerate(colours)]
@@ -164,7 +156,7 @@ def _same_role(session: Session, other: Session, role: str) -> str:
 
 
 def _chances(session: Session, role: str, weights: Floats) -> tuple[NDArray[np.intp], dict[int, Floats]]:
-    """Some periods, and after each the weighted sum of the chances of each seat that has them."""
-    periods = np.linspace(0, session.period, min(session.period + 1, MAX_POINTS // 2)).round().astype(np.intp)
+    """Evenly spaced periods, and each seat's probabilities @ `weights` after them, where those are known."""
+    periods = evenly_spaced(session.period + 1, MAX_POINTS // 2)
     paths = zip(session.seats[role].tolist(), (session.probabilities(role, periods) @ weights).T, strict=True)
     return periods, {seat: own for seat, own in paths if seat != session.seat and not np.isnan(own[0])}

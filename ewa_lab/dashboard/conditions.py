@@ -7,7 +7,7 @@ from ewa_lab.dashboard.figures import by_role, figure
 from ewa_lab.dashboard.run import Run
 from ewa_lab.dashboard.setup import matching_title
 
-Conditions = dict[str, Any]  # a text, or a value that is too long to print
+Conditions = dict[str, Any]  # by name: its text, or a value that is compared but too long to print
 
 
 def conditions_of(run: Run) -> Conditions:

@@ -36,7 +36,7 @@ class Candidate(NamedTuple):
 
 
 class Description(Job):
-    """Each theory fitted to her choices alone, from equal attractions and its other states' usual starts.
+    """A ranking by BIC of theories fitted to a student's choices, with equal initial attractions and default N(0).
 
     Where she did not see all payoffs, each theory may guess them by the rule that suits it best.
     """

@@ -12,10 +12,11 @@ import numpy as np
 
 from ewa_agents.learners.library import is_stock
 from ewa_agents.play.matchings import Matching
-from ewa_agents.play.networks import SHAPES, Network, Shape
+from ewa_agents.play.networks import Network, Shape
 from ewa_lab.dashboard.run import Run
 from ewa_lab.dashboard.session import Session
-from ewa_lab.dashboard.theories import Theory, without_add_ons
+from ewa_lab.dashboard.setup import changed_options
+from ewa_lab.dashboard.theories import Theory, split_add_ons
 from games import Game, game_to_toml
 
 LABELS = {
@@ -93,11 +94,13 @@ def _matching(matching: Matching) -> str:
         neighbours = np.split(matching.neighbours, matching.starts[1:-1])
         return f"from_dict_of_lists({ {seat: own.tolist() for seat, own in enumerate(neighbours)} })"
     if isinstance(matching, Shape):
-        return repr({"network": matching.name} | {k: v for k, v in matching.options if v != SHAPES[matching.name][k]})
+        return repr({"network": matching.name} | changed_options(matching))
     return repr(matching)
 
 
 class _Code(str):
+    """Text that `pformat` writes without quotes."""
+
     __repr__ = str.__str__
 
 
@@ -105,7 +108,7 @@ def _named(preset: str | Theory) -> str:
     """A library's theory by its name, and a user's by the file that defines it, if one does."""
     if isinstance(preset, str):
         return preset
-    base, add_ons = without_add_ons(preset)
+    base, add_ons = split_add_ons(preset)
     if is_stock(base):
         return preset.model_name
     methods = (one for one in vars(base).values() if inspect.isfunction(one))

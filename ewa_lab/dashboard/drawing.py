@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from ewa_agents.plots import COLOURS
 from ewa_lab.dashboard.figures import figure
 from games import Game
+from games.arrays import Floats
 
 Ticks = list[tuple[float, str]]  # each a place in per cent, and a label
 PALETTE = [colour for colour in COLOURS if colour != "#000000"]  # black is for equilibria
@@ -33,7 +34,7 @@ class Shape(NamedTuple):
 
 @dataclass
 class Chart:
-    """`columns` stand to the right, each a heading and its stacked mixtures."""
+    """`columns` are stacked bars to the right of the plot: a heading, and each bar's (per cent, colour) pieces."""
 
     title: str
     xlabel: str
@@ -61,6 +62,7 @@ def strategy_colours(game: Game) -> dict[str, list[str]]:
 
 @lru_cache(maxsize=512)
 def ink_on(colour: str) -> str:
+    """Dark or light text, whichever can be read on this colour."""
     return "#111" if np.dot(to_rgb(colour), (0.3, 0.59, 0.11)) > 0.55 else "#fff"
 
 
@@ -71,11 +73,10 @@ def path(x: ArrayLike, y: ArrayLike) -> str:
     return "M" + " ".join(map(str, points.ravel().tolist())) + "h0" if len(points) else ""
 
 
-def bars(edges: ArrayLike, heights: ArrayLike) -> str:
+def bars(edges: Floats, heights: Floats) -> str:
     """The outline of adjoining bars, which have one more edge than they have heights."""
-    (left, *rights), tops = (
-        np.rint(1000 * one).astype(int).tolist() for one in (np.array(edges), 1 - np.array(heights))
-    )
+    left, *rights = np.rint(1000 * edges).astype(int).tolist()
+    tops = np.rint(1000 * (1 - heights)).astype(int).tolist()
     return f"M{left} 1000" + "".join(f"V{top}H{right}" for top, right in zip(tops, rights, strict=True)) + "V1000"
 
 

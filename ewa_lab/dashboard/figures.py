@@ -3,6 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
+
+MAX_LISTED = 4
 
 
 def figure(value: float, digits: int = 4) -> str:
@@ -14,6 +17,20 @@ def figure(value: float, digits: int = 4) -> str:
     else:
         text = np.format_float_positional(value + 0.0, digits, unique=False, fractional=False, trim="-")
     return text.replace("-", "−").replace("inf", "∞")
+
+
+def figures(values: ArrayLike) -> str:
+    """The one number that they all are, or else the first few."""
+    listed = np.ravel(values).tolist()
+    listed = listed[:1] if len(set(listed)) == 1 else listed
+    return ", ".join(map(figure, listed[:MAX_LISTED])) + ", …" * (len(listed) > MAX_LISTED)
+
+
+def estimate(value: float) -> str:
+    """Two decimals, or two digits of a small number. Below 0.0001 it is the optimiser's noise, and reads 0.00."""
+    if 1e-4 <= abs(value) < 0.1 or abs(value) >= 100:
+        return figure(value, 2)
+    return f"{round(value, 2) + 0.0:.2f}".replace("-", "−")
 
 
 def by_role(texts: Mapping[str, str], roles: Sequence[str] = ()) -> str:

@@ -1,4 +1,4 @@
-"""Estimation for the classroom: the agents' parameters found again from their choices."""
+"""Parameter recovery: estimate a run's agents from their choices, to set beside their true values."""
 
 from collections.abc import Iterator
 from statistics import mode

@@ -1,18 +1,19 @@
 """Work that is done piece by piece in the background, so that the page can show what there is."""
 
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
 
-class Job:
-    """A subclass's `work` yields what it is about to do. `doing` is empty once it has finished or met a `problem`."""
+class Job(ABC):
+    """A subclass's `work` yields what it is about to do. `doing` is empty once it ends, and `problem` any error."""
 
     def __init__(self) -> None:
         self.doing, self.problem = "Fitting", ""
         self._steps, self._lock = self.work(), threading.Lock()
 
-    def work(self) -> Iterator[str]:
-        raise NotImplementedError
+    @abstractmethod
+    def work(self) -> Iterator[str]: ...
 
     def advance(self) -> None:
         with self._lock:

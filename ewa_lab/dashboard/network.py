@@ -21,7 +21,7 @@ class NetworkPicture(NamedTuple):
     edges: str = ""
 
     def lines(self, pairs: Codes) -> str:
-        """Between these [pair, seat]. One that wraps around leaves by the nearest side."""
+        """An SVG path that joins each of `pairs` [pair, seat]. An edge that wraps around is drawn as two stubs."""
         starts, ends = self.places[pairs.T]
         if self.wraps:
             spacing = np.hypot(*(self.places[1:] - self.places[0]).T).min()
@@ -47,7 +47,7 @@ def edges_of(network: Network) -> Codes:
 
 @lru_cache(maxsize=8)
 def picture_of(network: Network, shape: str) -> NetworkPicture:
-    """A lattice as a grid, a ring or a small world as a circle, and any other by Kamada and Kawai's springs."""
+    """A lattice as a grid, a ring or a small world as a circle, and any other by the Kamada–Kawai layout."""
     nodes, edges = np.array(network.nodes), edges_of(network)
     if shape == "lattice":
         places, margin = nodes[:, ::-1].astype(float), SIDE / 2 / (nodes.max() + 1)

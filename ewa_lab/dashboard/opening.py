@@ -12,11 +12,11 @@ from ewa_agents.history.archive import is_archive
 from ewa_agents.play.matchings import EDGE_FILES
 from ewa_agents.play.networks import Network, read_edges
 from ewa_agents.play.scenario import PART_KEYS, SETTINGS, describes_game, scenario_from_table
-from ewa_lab.dashboard.moment import Source
-from ewa_lab.dashboard.published_games import truly_named
+from ewa_lab.dashboard.published_games import marked_if_edited
 from ewa_lab.dashboard.recording import Laboratory
 from ewa_lab.dashboard.setup import Setup
-from ewa_lab.dashboard.theories import Theory, without_add_ons
+from ewa_lab.dashboard.snapshot import Source
+from ewa_lab.dashboard.theories import Theory, split_add_ons
 from games import Game, load_game
 from games.game_toml import game_from_table
 from games.names import canonical
@@ -33,7 +33,7 @@ def open_source(
 ) -> Source:
     """A game, a history called `name`, a catalogue name, or the path of a game, a scenario or an archive."""
     if isinstance(source, History):
-        return Laboratory(source, name, 1, *without_add_ons(theories[0] if theories else EWAAgent))
+        return Laboratory(source, name, 1, *split_add_ons(theories[0] if theories else EWAAgent))
     if isinstance(source, Game):
         return Setup.for_game(source, theories=theories)
     path = Path(source).expanduser()
@@ -140,5 +140,5 @@ def _setup_of(scenario: Scenario, table: Mapping[str, Any]) -> Setup:
         matching=first.matching,
         seed=scenario.seed,
         periods=scenario.periods,
-        parts=tuple(replace(part, game=truly_named(part.game)) for part in scenario.parts) if later else (),
+        parts=tuple(replace(part, game=marked_if_edited(part.game)) for part in scenario.parts) if later else (),
     )

@@ -15,13 +15,13 @@ from ewa_lab.dashboard.theories import (
     headline_of,
     is_held,
     parameters_in,
+    split_add_ons,
     title_of,
-    without_add_ons,
 )
 from games import Game
 from games.expectations import regrets
 
-Table = dict[str, Any]  # as a scenario file holds it
+PopulationTable = dict[str, Any]  # as a scenario file holds it
 WILCOX = dict(zip(HETEROGENEITY, ("all alike", "a little different", "very different"), strict=True))
 PUBLISHED = {level: f"Wilcox {level}: {meaning}" for level, meaning in WILCOX.items()}
 PUBLISHED["centipede-clusters"] = "Centipede: the two clusters"
@@ -41,8 +41,8 @@ def published_for(game: Game) -> dict[str, str]:
 class PlayerType:
     """A theory with its add-ons, the user's own values, and how much the players differ.
 
-    A value belongs to a `Parameter`, so it carries over to each theory that shares the parameter. All of this waits
-    while a `published` population plays, and `edits` are her changes to that population.
+    `values` are keyed by `Parameter`, so a value carries over to each theory that shares the parameter. While a
+    `published` population plays, these settings are kept but unused, and `edits` are the user's changes to it.
     """
 
     base: Theory
@@ -55,8 +55,8 @@ class PlayerType:
 
     @classmethod
     def usual(cls, theory: Theory, game: Game, role: str) -> Self:
-        """λ suits the game's stakes: a typical mistake is made a twentieth as often as the best reply."""
-        losses, (base, add_ons) = regrets(game, role), without_add_ons(theory)
+        """The defaults, with λ scaled to the game: a typical mistake is a twentieth as likely as the best reply."""
+        losses, (base, add_ons) = regrets(game, role), split_add_ons(theory)
         lam = float(f"{3 / losses[losses > 0].mean():.1g}") if losses.any() else 1.0
         return cls(base, {Learner.lam: lam}, add_ons)
 
@@ -80,7 +80,7 @@ class PlayerType:
         return {name: one for name, one in parameters_in(self.theory, game, role).items() if not one.per}
 
     def arrays(self, game: Game, role: str) -> dict[str, Parameter]:
-        """Those with a number for each strategy, but for the two that every learner has."""
+        """The parameters with a value for each strategy, except initial attractions and lasting effects."""
         read = {name: one for name, one in parameters_in(self.theory, game, role).items() if one.per}
         return {
             name: one
@@ -89,7 +89,7 @@ class PlayerType:
         }
 
     def set_by_hand(self, game: Game, role: str) -> dict[str, float]:
-        """The parameters that neither the theory, a paper nor the game decides."""
+        """The values that the user controls: those that neither the theory, a paper nor the game decides."""
         if self.published:
             return {name: value for name, value in self.edits.items() if name != "foregone"}
         free = {name: one for name, one in self.numbers(game, role).items() if not is_held(self.theory, name)}
@@ -101,7 +101,7 @@ class PlayerType:
         return next((wider for wider in generalisations(self.base) if not is_held(wider, name)), None)
 
     def with_value(self, name: str, value: float, game: Game, role: str) -> Self:
-        """Moving a parameter that the theory holds leaves it for a wider one, in which the others stay as they are."""
+        """Setting a parameter that the theory holds fixed switches to a more general theory, with the same values."""
         if self.published:
             return replace(self, edits={**self.edits, name: value})
         declared, base, values = self.theory.declared, self.base, dict(self.values)
@@ -119,7 +119,7 @@ class PlayerType:
         return replace(self, edits={**self.edits, "foregone": rule}) if self.published else replace(self, foregone=rule)
 
     def varying(self, game: Game, role: str) -> dict[str, Parameter]:
-        """What the spread acts on. The headline parameter stays common, so that a fit has one true value to find."""
+        """The parameters that the spread varies. The headline one stays common, so that a fit has one true value."""
         free = self.set_by_hand(game, role).keys() - {headline_of(self.theory)}
         return {
             name: one
@@ -127,13 +127,13 @@ class PlayerType:
             if name in free and ((one.bounds or one.range) == (0, 1) or one is Learner.lam)
         }
 
-    def table(self, game: Game, role: str) -> Table:
+    def table(self, game: Game, role: str) -> PopulationTable:
         if self.published in WILCOX:
             source = "wilcox-pennies" if len(game.roles) == 2 else "wilcox-stag-hunt"
             return {"preset": source, "heterogeneity": self.published, **self.edits}
         if self.published:
             return {"preset": self.published, **self.edits}
-        values: Table = dict(self.set_by_hand(game, role))
+        values: PopulationTable = dict(self.set_by_hand(game, role))
         self._check_held_alternatives(values)
         strategies = len(game.strategies[role])
         for name in self.arrays(game, role).keys() & values.keys():
@@ -150,8 +150,8 @@ class PlayerType:
                 values[name] = {"distribution": "beta", "a": a, "b": b}
         return {"preset": self.theory, **values, "foregone": self.foregone}
 
-    def _check_held_alternatives(self, values: Table) -> None:
-        """An alternative has no slider, so a refusal must speak of the parameters that have."""
+    def _check_held_alternatives(self, values: PopulationTable) -> None:
+        """Refuse values at which a held reparametrisation, such as η, is undefined, in terms of the page's sliders."""
         declared = self.theory.declared
         for name, alternative in declared.alternatives.items():
             if name in declared.held and not alternative.valid(SimpleNamespace(**{**values, **declared.held})):

@@ -70,6 +70,10 @@ def _frame(session: Session) -> Chart:
 def _placed(game: Game, mixtures: Mixtures) -> Floats:
     """[(x, y), point] from {role: [point, strategy]}."""
     down, across = (np.atleast_2d(mixtures[role]) for role in game.positions)
+    return _coordinates(game, across, down)
+
+
+def _coordinates(game: Game, across: Floats, down: Floats) -> Floats:
     return (down @ TRIANGLE).T if _is_triangle(game) else np.array([across[:, 0], down[:, 0]])
 
 
@@ -87,7 +91,7 @@ def _trail(session: Session, length: int, first: int = 0) -> Floats:
     counts = [counts_of(session.history.choices[first:, side], width) for side in _sides(session)]
     both = np.all([own.any(axis=1) for own in counts], axis=0)[:, None]
     across, down = (by_block(own * both, length)[1] for own in counts)
-    return (down @ TRIANGLE).T if _is_triangle(session.game) else np.array([across[:, 0], down[:, 0]])
+    return _coordinates(session.game, across, down)
 
 
 def _flow(run: Run) -> str:
@@ -97,7 +101,7 @@ def _flow(run: Run) -> str:
 
 
 def _arrows(run: Run) -> str:
-    """Where play moves next, as arrows of one length. Some players, such as those who recall payoffs, have none."""
+    """The direction field of expected play. It is empty where that is undefined, as for the `last` foregone rule."""
     try:
         flow = expected_play(run.game, run.average_players(), 1).flow(ARROWS_A_SIDE)
     except ValueError:

@@ -17,7 +17,7 @@ def catalogue_keys() -> dict[str, str]:
     return keys
 
 
-def truly_named(game: Game, before: Game | None = None) -> Game:
+def marked_if_edited(game: Game, before: Game | None = None) -> Game:
     """A game that has the name of a published one, or of the one `before`, and other rules is marked as edited."""
     name = game.name.removesuffix(EDITED)
     original = CATALOGUE[catalogue_keys()[name]]() if name in catalogue_keys() else before

@@ -17,11 +17,11 @@ from ewa_agents.history.replay import Replay, replay_subjects
 from ewa_agents.learners.foregone import rule_numbers
 from ewa_agents.play.cohort import Players
 from ewa_lab.dashboard.jobs import Job
+from ewa_lab.dashboard.replay import Player
 from ewa_lab.dashboard.run import MAX_PERIODS
 from ewa_lab.dashboard.session import Session
 from ewa_lab.dashboard.setup import MAX_PLAYERS, check_can_be_shown
 from ewa_lab.dashboard.theories import Theory, is_held, parameters_in
-from ewa_lab.dashboard.understudy import Player
 from games.names import Label
 
 SURPRISES, MAX_LISTED_SESSIONS = 5, 200
@@ -29,7 +29,7 @@ SURPRISES, MAX_LISTED_SESSIONS = 5, 200
 
 @dataclass(frozen=True, eq=False)
 class Laboratory:
-    """What the controls describe when data are open. `session` counts from 1, in the order of the data.
+    """A data set, the session of it on show and the theory to fit. `session` counts from 1, in the data's order.
 
     A session is shown whole, unless its parts differ in strategies or roles. Then `part`, from 1, says which is shown.
     """
@@ -93,7 +93,10 @@ class Laboratory:
 
 
 class SubjectFits(Job):
-    """Each role's fit, with every subject at her own posterior mean of λ. That one integral is quick in any game."""
+    """Each role's fit, with every subject at her posterior mean of λ.
+
+    Only λ varies between subjects, since a one-dimensional integral is quick in any game.
+    """
 
     def __init__(self, history: History, theory: Theory, foregone: str) -> None:
         self.history, self.theory, self.foregone = history, theory, foregone
@@ -110,7 +113,7 @@ class SubjectFits(Job):
             estimator = "lognormal" if "lam" in read else "pooled"
             result = fit(history, role, self.theory, estimator, self.foregone, "equal")
             seats = np.flatnonzero(scored_choices(history, role).any(axis=0))
-            players = [self._own(result, row) for _, row in result.subjects.iterrows()]
+            players = [self._fitted_player(result, row) for _, row in result.subjects.iterrows()]
             together = {name: np.array([one.parameters[name] for one in players]).T for name in players[0].parameters}
             held = self.theory.declared.solved({**together, **self.theory.declared.held})
             needed = (update.state.value for update in trace(self.theory, history.game, role).needed.updates)
@@ -128,7 +131,7 @@ class SubjectFits(Job):
             self.players |= zip(seats.tolist(), players, strict=True)
             self.results[role] = result
 
-    def _own(self, result: FitResult, subject: pd.Series) -> Player:
+    def _fitted_player(self, result: FitResult, subject: pd.Series) -> Player:
         game, values = self.history.game, dict[str, Any]({**result.params, **subject})
         parameters = {
             name: [values.get(f"{one.label}[{label}]", 0.0) for label in game.strategies[result.role]]

@@ -1,5 +1,6 @@
 """A game's payoffs as a table that a student can read."""
 
+from math import ceil, isqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ class PayoffTable(NamedTuple):
 
 
 def payoff_table(game: Game) -> PayoffTable:
-    """Of a very large game, evenly spaced rows and columns."""
+    """A table of more than `MAX_CELLS` cells is thinned to evenly spaced rows and columns."""
     first, *others = game.positions
     rows, left_out = list(map(str, game.strategies[first])), False
     if game.statistic:
@@ -39,8 +40,8 @@ def payoff_table(game: Game) -> PayoffTable:
             if symmetric
             else f"Rows: {first}. Columns: {' & '.join(others)}. Cells: payoffs of {', '.join(game.roles)}."
         )
-    down = -(-len(rows) // int(MAX_CELLS**0.5))
-    across = max(down, -(-len(columns) * len(rows[::down]) // MAX_CELLS))
+    down = ceil(len(rows) / isqrt(MAX_CELLS))
+    across = max(down, ceil(len(columns) * len(rows[::down]) / MAX_CELLS))
     caption += " Only some are shown." * (left_out or across > 1)
     cells = [
         ["" if np.isnan(cell[0]) else ", ".join(figure(payoff, 6) for payoff in cell) for cell in row]

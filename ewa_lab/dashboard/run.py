@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from ewa_agents import GameModel, History, Learner, Population
 from ewa_agents.play.matchings import SAME, Matching
 from ewa_agents.play.networks import Network, Shape
+from ewa_lab.dashboard.replay import Player
 from ewa_lab.dashboard.session import Session
 from ewa_lab.dashboard.setup import Setup
 from ewa_lab.dashboard.theories import Theory, is_held, parameters_in, title_of
-from ewa_lab.dashboard.understudy import Player
 from games.names import pick
 
 MAX_PERIODS = 2_000
@@ -22,9 +22,11 @@ Probabilities = dict[str, NDArray[np.float32]]  # for each role, [player, strate
 
 
 class Run(Session):
-    """The model stays at the last period played. `student` numbers her role, and `picks` her choices.
+    """Going back shows an earlier part of the history: the model stays at the last period played.
 
-    `truth` has each agent's parameters, and of one per strategy its first entry.
+    student: the number of the role in which a student sits, if one does.
+    picks: the numbers of the strategies that she chose.
+    truth: each agent's parameters. Of one that has a value for each strategy, the first.
     """
 
     noun = "agent"
@@ -33,11 +35,11 @@ class Run(Session):
         self.setup, self.student, self.picks = setup, student, picks
         self.model = self._new_model()
         super().__init__(self.model.history)
-        dealt = [self._dealt(agent) for agent in self.model.players]
-        self.truth = pd.DataFrame([{name: np.ravel(value)[0] for name, value in own.items()} for own in dealt])
+        drawn = [self._parameters_of(agent) for agent in self.model.players]
+        self.truth = pd.DataFrame([{name: np.ravel(value)[0] for name, value in own.items()} for own in drawn])
         self._players = [
             Player(type(agent), {name: own[name] for name in own if not is_held(type(agent), name)}, agent.foregone)
-            for agent, own in zip(self.model.players, dealt, strict=True)
+            for agent, own in zip(self.model.players, drawn, strict=True)
         ]
         if len({player.theory for player in self._players}) > 1:
             self.theory_titles = [title_of(player.theory) for player in self._players]
@@ -58,7 +60,7 @@ class Run(Session):
 
     @property
     def matching(self) -> Matching:
-        """That of the part on show."""
+        """The matching of the part on show."""
         begun = [part for part, start in zip(self.setup.parts, self.parts or [0], strict=False) if start < self.period]
         return next((part.matching for part in reversed(begun) if part.matching != SAME), self.setup.matching)
 
@@ -121,7 +123,7 @@ class Run(Session):
             populations[role].append(Population(len(own), agent_class=theory, foregone=foregone, **means))
         return populations
 
-    def _dealt(self, agent: Learner) -> dict[str, Any]:
+    def _parameters_of(self, agent: Learner) -> dict[str, Any]:
         return {name: np.copy(getattr(agent, name)) for name in parameters_in(type(agent), agent.game, agent.role)}
 
     def _new_model(self) -> GameModel:
@@ -129,7 +131,7 @@ class Run(Session):
         if self.student is not None:
             player: Any = next(one for one in model.players if one.role == self.setup.game.roles[self.student])
             self.seat = player.seat
-            # Only her choosing is replaced, so the others keep the parameters that they were dealt.
+            # Only her choosing is replaced, so the others keep the parameters that they drew.
             player.choose = lambda: player.strategies[self.picks[model.period]]
         return model
 

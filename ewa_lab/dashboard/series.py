@@ -1,6 +1,7 @@
 """Choices over time, thinned so that a chart does not grow with the period."""
 
 from collections.abc import Sequence
+from math import ceil
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,7 @@ MEAN = -1  # in place of a strategy's number
 
 
 def is_scale(strategies: Sequence[Label]) -> bool:
-    """Whether they are enough numbers for a mean choice to say more than any one share."""
+    """Whether the strategies are three or more numbers, so that a mean choice makes sense."""
     return len(strategies) > 2 and not any(isinstance(label, str) for label in strategies)
 
 
@@ -25,8 +26,13 @@ def counts_of(choices: Codes, strategies: int) -> NDArray[np.intp]:
     return np.bincount(cells, minlength=len(choices) * strategies).reshape(-1, strategies)
 
 
+def evenly_spaced(count: int, most: int) -> NDArray[np.intp]:
+    """At most `most` of the indices below `count`, including the first and the last."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
+
+
 def block_length(periods: int) -> int:
-    return max(1, -(-periods // MAX_POINTS))
+    return max(1, ceil(periods / MAX_POINTS))
 
 
 def by_block(counts: NDArray[np.intp], length: int) -> tuple[Floats, Floats]:

@@ -11,7 +11,7 @@ from typing import Any
 
 from ewa_agents import show_progress
 from ewa_lab.dashboard import views
-from ewa_lab.dashboard.moment import Source
+from ewa_lab.dashboard.snapshot import Source
 from ewa_lab.dashboard.state import DashboardState
 from ewa_lab.dashboard.theories import Theory
 
@@ -47,7 +47,7 @@ def serve(source: Source, theories: Sequence[Theory], port: int, on_ready: Calla
     _check_extra()
     with _listen(port) as listener, show_progress(False):
         new_state = partial(DashboardState, source, theories)
-        _rehearse(new_state())
+        _warm_up(new_state())
         application = _application(new_state)
         import uvicorn
 
@@ -75,8 +75,8 @@ def _listen(port: int) -> socket.socket:
         raise ValueError(f"Cannot listen on port {port}: {cause}. Use another, or --port 0 for any free one.") from None
 
 
-def _rehearse(state: DashboardState) -> None:
-    """Refuse a bad setup here, and compile now and not at the first click."""
+def _warm_up(state: DashboardState) -> None:
+    """Play one period, so that a bad setup is refused at the command line and the first click need not compile."""
     state.session.go_to(1)
     views.opened_agent(state)
 

@@ -1,4 +1,4 @@
-"""One session of play, by agents or by people, and a place in it that can move back as well as on."""
+"""One session of play, by agents or by people, and the period of it that is on show."""
 
 from abc import ABC, abstractmethod
 from typing import Any
@@ -8,15 +8,15 @@ from numpy.typing import NDArray
 
 from ewa_agents import Explanation, History, Learner
 from ewa_agents.learners.foregone import FOREGONE_RULES
+from ewa_lab.dashboard.replay import LastPayoffs, Player, Replayer
 from ewa_lab.dashboard.series import counts_of
-from ewa_lab.dashboard.understudy import Guesser, Player, Understudy
 from games import Game
 from games.arrays import Floats
 from games.names import whole_number
 
 
 class Session(ABC):
-    """All that the pictures ask of play. `period` counts the periods on show, and `seat` is a student's, from 0."""
+    """What the views need of a session. `period` counts the periods on show, and `seat` is a student's, from 0."""
 
     noun: str  # what a player is called
     seat: int | None = None
@@ -28,15 +28,15 @@ class Session(ABC):
         self.names = [str(subject) for subject in history.roster["subject"].ravel()]
         self.theory_titles = [""] * len(self.names)  # where the players follow more than one theory
         self.parts: dict[int, str] = {}  # the label of each, by the number of periods before it. Empty if there is one
-        # What turns a count into the data's own period. Where periods may restart, they are counted through all parts.
+        # period + offset is the data's own period number. Parts may restart theirs, so they are counted through.
         self.offset = int(history.period_numbers()[0].min()) - 1 if history.periods and not history.has_parts else 0
         self._history: History | None = None
-        self._understudies: dict[tuple[int, str | None], Understudy] = {}
+        self._replayers: dict[tuple[int, str | None], Replayer] = {}
 
     @property
     @abstractmethod
     def last_period(self) -> int:
-        """How far it can go."""
+        """The latest period that `go_to` accepts."""
 
     @property
     @abstractmethod
@@ -45,7 +45,7 @@ class Session(ABC):
 
     @abstractmethod
     def player(self, seat: int) -> Player | None:
-        """How she learns, if that is known."""
+        """The theory and parameters of the player in this seat, if they are known."""
 
     @abstractmethod
     def probabilities(self, role: str, periods: NDArray[np.intp]) -> NDArray[Any]:
@@ -53,7 +53,7 @@ class Session(ABC):
 
     @abstractmethod
     def played_to(self, period: int) -> History:
-        """At least this many periods, or the reason why they cannot be had."""
+        """A history of at least this many periods. A ValueError says why there is none."""
 
     def go_to(self, period: int) -> None:
         history = self.played_to(period := whole_number(period, "The period", least=0))
@@ -67,7 +67,7 @@ class Session(ABC):
 
     @property
     def game(self) -> Game:
-        """The one that most players played in the period on show."""
+        """The game that most players played in the period on show."""
         games = list(self.history.games.values())
         if len(games) == 1 or not self.period:
             return games[0]
@@ -88,11 +88,8 @@ class Session(ABC):
     def shown(self, seat: int, period: int) -> str:
         """What a player was told after a period, which counts from 1."""
         history, role, t = self.history, self.roles[seat], period - 1
-        game, choices, groups = (
-            list(history.games.values())[history.treatments[t, seat]],
-            history.choices[t],
-            history.groups[t],
-        )
+        game = list(history.games.values())[history.treatments[t, seat]]
+        choices, groups = history.choices[t], history.groups[t]
         told = game.shown(role, choices[seat], history.situations[t, seat])
         others = choices[(groups == groups[seat]) & (choices >= 0) & (np.arange(len(groups)) != seat)]
         if game.statistic is None or game.feedback != "full" or groups[seat] < 0 or not len(others):
@@ -103,7 +100,7 @@ class Session(ABC):
     def agent(self, seat: int) -> Learner | None:
         """An agent who has learned what this player has, up to the period on show."""
         player = self.player(seat)
-        return player and self._understudy(player, seat, None)
+        return player and self._replayed(player, seat, None)
 
     def explain(self, seat: int) -> Explanation | None:
         """Her update in the period on show, if she learned from it."""
@@ -111,8 +108,8 @@ class Session(ABC):
         return agent.explain() if learned and (agent := self.agent(seat)) else None
 
     def guesses(self, seat: int) -> dict[str, Floats]:
-        """What each foregone-payoff rule makes of this player's period, given all that she saw before."""
-        return {rule: self._understudy(Player(Guesser, {}, rule), seat, rule).attractions for rule in FOREGONE_RULES}
+        """Each foregone-payoff rule's estimate of her payoffs in the period on show, given all that she saw."""
+        return {rule: self._replayed(Player(LastPayoffs, {}, rule), seat, rule).attractions for rule in FOREGONE_RULES}
 
-    def _understudy(self, player: Player, seat: int, rule: str | None) -> Learner:
-        return self._understudies.setdefault((seat, rule), Understudy(player, seat)).after(self.history)
+    def _replayed(self, player: Player, seat: int, rule: str | None) -> Learner:
+        return self._replayers.setdefault((seat, rule), Replayer(player, seat)).after(self.history)

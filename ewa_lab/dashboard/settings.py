@@ -32,7 +32,7 @@ def run_settings(state: DashboardState) -> list[Control]:
     rules = {run.player(seat).foregone for role in state.edited_roles for seat in _seats(state, role)}
     return [
         _games(catalogue_keys().get(game.name, ""), game.name),
-        *_who(state),
+        *_theory_controls(state),
         *(control | {"disabled": True} if from_file else control for control in _sliders(state)),
         select("feedback", "Players see", game.feedback, feedback, style="half", disabled=bool(setup.parts)),
         select("matching", "Matching", *matchings, style="half", disabled=bool(setup.parts)),
@@ -61,9 +61,9 @@ def stops_of(parameter: Parameter, game: Game) -> list[float]:
 
 
 def _games(key: str, title: str) -> Control:
-    return select(
-        "game", "Game", key, {key: name for name, key in catalogue_keys().items()} | ({} if key else {"": title})
-    )
+    """A game or data set that is not in the catalogue has an empty `key`, and is listed by its `title`."""
+    catalogue = {key: name for name, key in catalogue_keys().items()}
+    return select("game", "Game", key, catalogue if key else catalogue | {"": title})
 
 
 def _guess(rules: set[str]) -> Control:
@@ -73,7 +73,7 @@ def _guess(rules: set[str]) -> Control:
 
 
 def _add_ons(in_use: Iterable[Sequence[str]], disabled: bool = False) -> list[Control]:
-    """One is lit if all the players being edited have it."""
+    """A toggle for each add-on, pressed if all the players being edited have it."""
     shared = set(ADD_ONS).intersection(*in_use)
     return [
         button(f"add:{name}", f"+{name}", value=name not in shared, pressed=name in shared, hint=summary_of(add_on))
@@ -82,7 +82,7 @@ def _add_ons(in_use: Iterable[Sequence[str]], disabled: bool = False) -> list[Co
     ]
 
 
-def _who(state: DashboardState) -> list[Control]:
+def _theory_controls(state: DashboardState) -> list[Control]:
     """Which theories play, and whose parameters the sliders set."""
     setup, game, roles = state.setup, state.run.game, state.edited_roles
     theories = {name: title_of(theory) for name, theory in state.menu.items()}
@@ -130,12 +130,8 @@ def _seats(state: DashboardState, role: str) -> Sequence[int]:
 
 def _sliders(state: DashboardState) -> list[Control]:
     """Where a theory, a paper or a file decides, a slider shows the mean of the players who were seated."""
-    run, game, edited, from_file = (
-        state.run,
-        state.run.game,
-        state.edited_players(state.kind),
-        state.setup.from_file is not None,
-    )
+    run, game = state.run, state.run.game
+    edited, from_file = state.edited_players(state.kind), state.setup.from_file is not None
     values: dict[str, dict[str, float]] = {}
     parameters: dict[str, Parameter] = {}
     for role, own in edited.items():
@@ -179,9 +175,8 @@ def data_settings(state: DashboardState, recording: Recording) -> list[Control]:
     laboratory, fitted, game = recording.laboratory, recording.fitted, recording.game
     theories = {name: title_of(theory) for name, theory in state.menu.items()}
     parts = dict(enumerate(map(str, laboratory.separate_parts), start=1))
-    notes = [note("fitting", f"{fitted.doing}…" if fitted.doing else fitted.problem, style="caution")] * bool(
-        fitted.doing or fitted.problem
-    )
+    progress = f"{fitted.doing}…" if fitted.doing else fitted.problem
+    notes = [note("fitting", progress, style="caution")] if progress else []
     for role, result in dict(fitted.results).items():
         estimated = estimated_in(fitted.theory, game, role)
         estimates = ", ".join(

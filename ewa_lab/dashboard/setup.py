@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import ceil
 from typing import Any, Self
 
 from ewa_agents import EWAAgent, Part, Population, Scenario, populations_from_table
@@ -10,8 +11,8 @@ from ewa_agents.kernels.matching import MATCHINGS
 from ewa_agents.play.matchings import Matching
 from ewa_agents.play.networks import SHAPES, Shape
 from ewa_agents.populations.tables import USUAL_SIZE
-from ewa_lab.dashboard.players import WILCOX, PlayerType, Table
-from ewa_lab.dashboard.published_games import truly_named
+from ewa_lab.dashboard.players import WILCOX, PlayerType, PopulationTable
+from ewa_lab.dashboard.published_games import marked_if_edited
 from ewa_lab.dashboard.theories import Theory, can_play
 from games import Game
 from games.names import whole_number
@@ -29,11 +30,14 @@ def check_can_be_shown(game: Game) -> None:
 
 
 def matching_title(matching: Matching) -> str:
-    """Its name, and any options that are not the usual ones."""
+    """Its name, and any options that are not the defaults."""
     if not isinstance(matching, Shape):
         return str(matching)
-    unusual = [f"{key} {value:g}" for key, value in matching.options if value != SHAPES[matching.name][key]]
-    return ", ".join([matching.name, *unusual])
+    return ", ".join([matching.name, *(f"{key} {value:g}" for key, value in changed_options(matching).items())])
+
+
+def changed_options(shape: Shape) -> dict[str, Any]:
+    return {key: value for key, value in shape.options if value != SHAPES[shape.name][key]}
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,12 +65,12 @@ class Setup:
         """At least `size` in each role and enough to fill two groups, of the first of `theories` that can play."""
         check_can_be_shown(game)
         members = game.positions.count(game.roles[0])
-        groups = max(-(-size // members), 1 + (2 * game.group_size <= MAX_PLAYERS))
+        groups = max(ceil(size / members), 1 + (2 * game.group_size <= MAX_PLAYERS))
         theory = next((theory for theory in theories if can_play(theory, game)), EWAAgent)
         players = {role: (PlayerType.usual(theory, game, role),) for role in game.roles}
-        return cls(truly_named(game), players, groups * members, **settings)
+        return cls(marked_if_edited(game), players, groups * members, **settings)
 
-    def suits(self, game: Game) -> bool:
+    def has_shape_of(self, game: Game) -> bool:
         """Whether `game` differs from this one only in its names, payoffs and feedback."""
         shapes = [
             (one.group_size, *one.players.values(), *map(len, one.strategies.values())) for one in (game, self.game)
@@ -75,10 +79,10 @@ class Setup:
 
     def with_game(self, game: Game) -> Self:
         players = dict(zip(game.roles, self.players.values(), strict=True))
-        return self.with_rules(game=truly_named(game, self.game), players=players)
+        return self.with_rules(game=marked_if_edited(game, self.game), players=players)
 
     def with_rules(self, **changes: Any) -> Self:
-        """Another `game` of the same shape, or another `matching`."""
+        """Change the `game`, for one of the same shape, or the `matching`."""
         if self.parts:
             raise ValueError("Each part has its own game and matching. Change them in the scenario's file.")
         return replace(self, **changes)
@@ -104,7 +108,7 @@ class Setup:
         return replace(self, players=players)
 
     def sizes(self, role: str) -> list[int]:
-        """Of each type, which has at least one player."""
+        """The number of players of each type, which is at least one."""
         size = self.wilcox_size if self._seats_wilcox else self.size  # that of the first role
         size = size * self.game.players.get(role, 1) // self.game.players.get(self.game.roles[0], 1)
         if len(self.players[role]) == 1:
@@ -118,8 +122,8 @@ class Setup:
         return "From the file" if self.from_file is not None else " & ".join(own.title for own in self.players[role])
 
     @property
-    def tables(self) -> dict[str, list[Table]]:
-        """Each role's types. Unlike a file's, these may name a class."""
+    def tables(self) -> dict[str, list[PopulationTable]]:
+        """Each role's types as scenario tables. Unlike a file's, their `preset` may be a class."""
         return {
             role: [{"size": n} | own.table(self.game, role) for own, n in zip(types, self.sizes(role), strict=True)]
             for role, types in self.players.items()

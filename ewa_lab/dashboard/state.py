@@ -1,4 +1,4 @@
-"""One browser tab: its session, what is open in it, and all that a click can do."""
+"""The state of one browser tab, and the actions that change it."""
 
 import base64
 import threading
@@ -13,17 +13,17 @@ from ewa_agents.play.matchings import checked_matching
 from ewa_lab.dashboard.description import Description
 from ewa_lab.dashboard.fits import RunFit
 from ewa_lab.dashboard.jobs import Job
-from ewa_lab.dashboard.moment import Moment, Source
 from ewa_lab.dashboard.opening import open_uploads
 from ewa_lab.dashboard.players import PlayerType, published_for
 from ewa_lab.dashboard.recording import Laboratory, Recording
 from ewa_lab.dashboard.run import Run
 from ewa_lab.dashboard.series import MEAN, is_scale
 from ewa_lab.dashboard.setup import MATCHING_NAMES, Setup
+from ewa_lab.dashboard.snapshot import Snapshot, Source
 from ewa_lab.dashboard.theories import Theory, in_working_order, menu_of
 from games import CATALOGUE, Game, game_from_toml, load_game
-from games.names import pick, whole_number
-from games.toml_files import number
+from games.names import pick
+from games.toml_files import count, number
 
 TABS = {"watch": "Watch", "agents": "Every agent", "seat": "Take a seat", "fit": "Fit this run", "game": "Game & files"}
 DATA_TABS = {"watch": "Watch", "agents": "Every subject", "subject": "One subject", "game": "Game & files"}
@@ -53,14 +53,14 @@ class DashboardState:
         self.message = self.refused = self.notice = ""
         self.fits: list[RunFit] = []  # newest first
         self.kept: Run | None = None  # drawn behind the run, for comparison
-        self.earlier: deque[Moment] = deque(maxlen=MAX_UNDO)
-        self._open(Moment(source))
+        self.earlier: deque[Snapshot] = deque(maxlen=MAX_UNDO)
+        self._open(Snapshot(source))
 
     def act(self, name: str, value: Any = None, number: int = 0) -> None:
         """Do `name`, which may carry arguments after colons, as in "payoff:0:1:1". The page numbers its actions."""
         with self.lock:
             action, *arguments = name.split(":")
-            before, self.answered, self.notice = Moment.of(self.session), number, ""
+            before, self.answered, self.notice = Snapshot.of(self.session), number, ""
             if self.refused in ("", name) or action in ("dismiss", "game", "upload", "undo"):
                 self.message = self.refused = ""
             if not self._attempt(lambda: getattr(self, f"on_{action}")(*arguments, *[value] * (value is not None))):
@@ -99,7 +99,7 @@ class DashboardState:
 
     @property
     def job(self) -> Job | None:
-        """The most pressing work that is left. A fit that a newer one interrupted goes on afterwards."""
+        """The background job to advance next. A fit that a newer one interrupted goes on afterwards."""
         jobs = [self.session.fitted if isinstance(self.session, Recording) else self.description, *self.fits]
         return next((job for job in jobs if job and job.doing), None)
 
@@ -107,11 +107,11 @@ class DashboardState:
 
     def on_timeline(self, period: Any) -> None:
         self.playing = False
-        self.session.go_to(_whole(period, "The period", least=0))
+        self.session.go_to(count(period, "The period", least=0))
 
     def on_period(self, period: Any) -> None:
-        """As the data number their periods."""
-        self.on_timeline(_whole(period, "The period", least=self.session.offset) - self.session.offset)
+        """Go to a period by the data's own number, which need not start at 1."""
+        self.on_timeline(count(period, "The period", least=self.session.offset) - self.session.offset)
 
     def on_step(self) -> None:
         self.on_timeline(self.session.period + 1)
@@ -120,7 +120,7 @@ class DashboardState:
         self.on_timeline(max(0, self.session.period - 1))
 
     def on_reset(self) -> None:
-        self._begin(Moment.of(self.session)._replace(picks=(), period=0))
+        self._begin(Snapshot.of(self.session)._replace(picks=(), period=0))
 
     def on_undo(self) -> None:
         if self.earlier:
@@ -157,10 +157,10 @@ class DashboardState:
 
     def on_upload(self, files: Mapping[str, str]) -> None:
         contents = {name: base64.b64decode(content) for name, content in files.items()}
-        self._open(Moment(open_uploads(contents, self.own_theories)))
+        self._open(Snapshot(open_uploads(contents, self.own_theories)))
 
     def on_toml(self, text: str) -> None:
-        if self.setup.suits(game := game_from_toml(text)):
+        if self.setup.has_shape_of(game := game_from_toml(text)):
             self._change(self.setup.with_game(game))
         else:
             self._open_game(game)
@@ -177,14 +177,14 @@ class DashboardState:
         self._change(self.setup.with_rules(matching=checked_matching(pick(matching, MATCHING_NAMES, "matching"))))
 
     def on_seed(self, seed: Any) -> None:
-        self._change(replace(self.setup, seed=_whole(seed, "The seed", least=0)))
+        self._change(replace(self.setup, seed=count(seed, "The seed", least=0)))
 
     def on_session(self, session: Any) -> None:
-        self._change(replace(Moment.of(self.session).source, session=_whole(session, "The session")))
+        self._change(replace(Snapshot.of(self.session).source, session=count(session, "The session")))
 
     def on_part(self, part: str) -> None:
         if isinstance(self.session, Recording):
-            self._begin(Moment(replace(self.session.laboratory, part=_whole(part, "The part"))))
+            self._begin(Snapshot(replace(self.session.laboratory, part=count(part, "The part"))))
 
     # The players
 
@@ -243,15 +243,15 @@ class DashboardState:
         self._change_players(self.kind, lambda own, _: replace(own, spread=spread))
 
     def on_size(self, size: Any) -> None:
-        self._change(self.setup.with_size(_whole(size, "The number of players")))
+        self._change(self.setup.with_size(count(size, "The number of players")))
 
     # A student's seat, and fitting
 
     def on_sit(self, role: str) -> None:
-        self._begin(Moment(self.setup, int(role)))
+        self._begin(Snapshot(self.setup, int(role)))
 
     def on_leave(self) -> None:
-        self._begin(Moment(self.setup))
+        self._begin(Snapshot(self.setup))
 
     def on_choose(self, strategy: str) -> None:
         self.session = self.run.after_choosing(strategy)
@@ -266,16 +266,16 @@ class DashboardState:
     def _attempt(self, action: Callable[[], None]) -> bool:
         try:
             action()
-            self._bring_kept_along()
+            self._align_kept_run()
         except ValueError as error:
             self.message, self.playing = str(error), False
             return False
         return True
 
-    def _bring_kept_along(self) -> None:
-        """It shares the run's seed, session and period, so that only the settings make a difference."""
+    def _align_kept_run(self) -> None:
+        """Give the kept run this run's seed, session and period, so that only the settings make a difference."""
         kept, self.kept, run = self.kept, None, self.session
-        if kept and isinstance(run, Run) and run.setup.suits(kept.game):
+        if kept and isinstance(run, Run) and run.setup.has_shape_of(kept.game):
             if (kept.setup.seed, kept.setup.session) != (run.setup.seed, run.setup.session):
                 kept = Run(
                     replace(kept.setup, seed=run.setup.seed, session=run.setup.session), kept.student, kept.picks
@@ -283,8 +283,9 @@ class DashboardState:
             kept.go_to(min(run.period, kept.last_period))
             self.kept = kept
 
-    def _remember(self, before: Moment) -> None:
-        now = Moment.of(self.session)
+    def _remember(self, before: Snapshot) -> None:
+        """Put `before` on the undo stack if the action changed the settings or dropped a student's choices."""
+        now = Snapshot.of(self.session)
         dropped = now.picks[: len(before.picks)] != before.picks
         if dropped or (now.source, now.student) != (before.source, before.student):
             self.earlier.append(before)
@@ -293,31 +294,27 @@ class DashboardState:
 
     def _open_game(self, game: Game) -> None:
         seed = self.session.setup.seed if isinstance(self.session, Run) else Setup.seed
-        self._open(Moment(Setup.for_game(game, theories=self.own_theories, seed=seed)))
+        self._open(Snapshot(Setup.for_game(game, theories=self.own_theories, seed=seed)))
 
-    def _open(self, moment: Moment) -> None:
-        self.session = moment.play()
+    def _open(self, snapshot: Snapshot) -> None:
+        self.session = snapshot.play()
         self.opened, self.role, self.kind = 0, None, 0
         self.followed = {role: MEAN if is_scale(own) else 0 for role, own in self.session.game.strategies.items()}
-        self.playing, self.description, self.tab = False, None, self.tab if self.tab in self.tabs else "watch"
+        self.playing, self.description = False, None
+        self.tab = self.tab if self.tab in self.tabs else "watch"
 
-    def _begin(self, moment: Moment) -> None:
-        """Go on looking at the same things, as far as the new session has them."""
+    def _begin(self, snapshot: Snapshot) -> None:
+        """Open a snapshot, and keep the selected agent, role, type and strategies where it has them."""
         opened, role, kind, followed, before = self.opened, self.role, self.kind, self.followed, self.session.game
-        self._open(moment)
+        self._open(snapshot)
         strategies = self.session.game.strategies
         self.opened, self.role = min(opened, len(self.session.names) - 1), role if role in strategies else None
         self.followed = followed if strategies == before.strategies else self.followed
-        self.kind = 0 if isinstance(moment.source, Laboratory) or not self.edited_players(kind) else kind
+        self.kind = 0 if isinstance(snapshot.source, Laboratory) or not self.edited_players(kind) else kind
 
     def _change(self, source: Source) -> None:
-        """The same period under other settings, so that a class sees the difference. A student's choices stand."""
-        self._begin(Moment.of(self.session)._replace(source=source))
+        """Replay to the same period under other settings, with the student's choices as she made them."""
+        self._begin(Snapshot.of(self.session)._replace(source=source))
 
     def _change_players(self, kind: int, change: Callable[[PlayerType, str], PlayerType]) -> None:
         self._change(self.setup.with_players(self.edited_roles, kind, change))
-
-
-def _whole(typed: Any, what: str, least: int = 1) -> int:
-    text = str(typed).strip()
-    return whole_number(int(text) if text.removeprefix("-").isdecimal() else text, what, least)

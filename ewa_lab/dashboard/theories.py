@@ -19,7 +19,7 @@ _TITLES |= {"erev-roth": "Erev–Roth", "q-learning": "Q-learning"}
 def menu_of(own: Sequence[Theory]) -> dict[str, Theory]:
     """The user's theories and then the library's, by name."""
     menu: dict[str, Theory] = {}
-    for theory in (*(without_add_ons(one)[0] for one in own), *LEARNERS.values()):
+    for theory in (*(split_add_ons(one)[0] for one in own), *LEARNERS.values()):
         if menu.setdefault(theory.model_name, theory) is not theory:
             raise ValueError(f"Two theories are called {theory.model_name}. Give your class another name.")
     return menu
@@ -41,13 +41,13 @@ def label_of(parameter: Parameter) -> str:
 
 
 def range_of(parameter: Parameter) -> tuple[float, float]:
-    """The one that fits keep to."""
+    """The range that fits search: the parameter's bounds, or else all that it allows."""
     low, high = parameter.bounds or (None, None)
     return parameter.range[0] if low is None else low, parameter.range[1] if high is None else high
 
 
 def in_working_order(add_ons: Collection[str]) -> tuple[str, ...]:
-    """Those that replace the choice rule go first, or they would undo the others."""
+    """The add-ons that replace the choice rule go first, or they would undo the others."""
     return tuple(name for name in dict.fromkeys(("power", "probit", *ADD_ONS)) if name in add_ons)
 
 
@@ -59,7 +59,7 @@ def can_play(theory: Theory, game: Game) -> bool:
 
 
 def parameters_in(theory: Theory, game: Game, role: str) -> dict[str, Parameter]:
-    """Those that bear on her choices in this role, held ones included."""
+    """The parameters that affect choices in this role, including those held fixed."""
     used = _used(theory, game, role)  # type: ignore[arg-type]  # mypy takes a class's __hash__ for its instances'
     return {name: one for name, one in theory.declared.parameters.items() if name in used}
 
@@ -75,13 +75,13 @@ def is_held(theory: Theory, name: str) -> bool:
 
 
 def starting_values(theory: Theory) -> dict[str, Parameter]:
-    """The numbers that only say where a state starts, of which one player's choices tell little."""
+    """The scalar parameters that are a state's initial value, such as N(0). One player barely identifies them."""
     initials = (state.initial for state in theory.declared.states.values())
     return {one.name: one for one in initials if isinstance(one, Parameter) and not one.per}
 
 
 def estimated_in(theory: Theory, game: Game, role: str) -> dict[str, Parameter]:
-    """The numbers of which the page shows estimates."""
+    """The scalar parameters whose estimates the page shows."""
     read, starts = parameters_in(theory, game, role), starting_values(theory)
     return {name: one for name, one in read.items() if not (one.per or name in starts or is_held(theory, name))}
 
@@ -103,12 +103,13 @@ def generalisations(theory: Theory) -> list[Theory]:
     ]
 
 
-def without_add_ons(theory: Theory) -> tuple[Theory, tuple[str, ...]]:
+def split_add_ons(theory: Theory) -> tuple[Theory, tuple[str, ...]]:
     """The reverse of `learner_class(base, *add_ons)`."""
     name, *add_ons = theory.model_name.split("+")
     return next(base for base in theory.__mro__ if getattr(base, "model_name", "") == name), tuple(add_ons)
 
 
 def widest(theory: Theory) -> Theory:
-    base, add_ons = without_add_ons(theory)
+    """The most general theory of which this is a special case, with the same add-ons."""
+    base, add_ons = split_add_ons(theory)
     return learner_class(generalisations(base)[-1], *add_ons)

@@ -10,7 +10,7 @@ from ewa_agents import Explanation, Learner, Parameter, State
 from ewa_lab.dashboard import charts, drawing
 from ewa_lab.dashboard.badges import grouped_badges, network_badges
 from ewa_lab.dashboard.conditions import conditions_of, differences, in_words
-from ewa_lab.dashboard.figures import figure
+from ewa_lab.dashboard.figures import estimate, figure, figures
 from ewa_lab.dashboard.fits import MIN_PERIODS, RunFit
 from ewa_lab.dashboard.network import picture_of
 from ewa_lab.dashboard.portrait import portrait
@@ -18,28 +18,14 @@ from ewa_lab.dashboard.predictions import predictions_for
 from ewa_lab.dashboard.recording import Recording
 from ewa_lab.dashboard.rules import payoff_table
 from ewa_lab.dashboard.run import Run
+from ewa_lab.dashboard.series import evenly_spaced
 from ewa_lab.dashboard.session import Session
 from ewa_lab.dashboard.state import DashboardState
 from ewa_lab.dashboard.theories import range_of, title_of
 from games import Game
 
-MAX_LABELLED_PLAYERS, RECENT_ROUNDS, MAX_LISTED = 32, 8, 4
+MAX_LABELLED_PLAYERS, RECENT_ROUNDS = 32, 8
 _IN_EVERY_TITLE = ("players", "players a role", "periods", "seed")
-
-
-def _figures(values: Any) -> str:
-    listed = np.ravel(values).tolist()
-    listed = listed[:1] if len(set(listed)) == 1 else listed
-    return ", ".join(figure(value) for value in listed[:MAX_LISTED]) + ", …" * (len(listed) > MAX_LISTED)
-
-
-def _estimate(value: float) -> str:
-    """Two decimals, or two digits of a small number. What a search left next to 0 is 0."""
-    return (
-        figure(value, 2)
-        if 1e-4 <= abs(value) < 0.1 or abs(value) >= 100
-        else f"{round(value, 2) + 0.0:.2f}".replace("-", "−")
-    )
 
 
 _TEMPLATES = Environment(
@@ -50,7 +36,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.filters |= {"figure": figure, "figures": _figures, "estimate": _estimate}
+_TEMPLATES.filters |= {"figure": figure, "figures": figures, "estimate": estimate}
 _TEMPLATES.globals |= {"MIN_PERIODS": MIN_PERIODS}
 
 
@@ -71,10 +57,7 @@ def population(state: DashboardState) -> str:
     predictions = predictions_for(game)
     qre = predictions.nearest_qre({role: session.counts(role).sum(axis=0) for role in game.roles})
     legends = {
-        role: [
-            (j, own[j]) for j in np.unique(np.linspace(0, len(own) - 1, min(len(own), charts.MAX_LEGEND)).astype(int))
-        ]
-        for role, own in game.strategies.items()
+        role: [(j, own[j]) for j in evenly_spaced(len(own), charts.MAX_LEGEND)] for role, own in game.strategies.items()
     }
     network = isinstance(session, Run) and session.network and picture_of(session.network, str(session.matching))
     return _render(
@@ -101,7 +84,7 @@ def _kept_in_words(state: DashboardState) -> str:
 
 
 def opened_agent(state: DashboardState) -> str:
-    """Her update in the period on show, or else why there is none."""
+    """The selected player's worked update in the period on show, or else why there is none."""
     session, seat, noun = state.session, state.opened, state.session.noun
     agent = session.agent(seat)
     if agent and (update := session.explain(seat)):
@@ -112,7 +95,7 @@ def opened_agent(state: DashboardState) -> str:
             title=title_of(type(agent)),
             update=update,
             columns=[working for working in update.workings if working.per == ("strategy",)],
-            words=_words_of(agent, update),
+            words=_glossary(agent, update),
             guesses=session.guesses(seat) if agent.game.feedback != "full" else {},
         )
     if agent is None:
@@ -129,7 +112,7 @@ def opened_agent(state: DashboardState) -> str:
     return _render("unplayed", session, story=story, agent=agent, states={k: v for k, v in states.items() if v.any()})
 
 
-def _words_of(agent: Learner, update: Explanation) -> dict[str, str]:
+def _glossary(agent: Learner, update: Explanation) -> dict[str, str]:
     """The meanings of the symbols that no slider explains."""
     declared = agent.declared
     named = [declared.states[working.name] for working in update.workings]
@@ -196,7 +179,11 @@ def _scale(fitted: RunFit, parameter: Parameter) -> dict[str, Any]:
     """One parameter's true values, estimates and intervals, with their places on its axis in per cent."""
     truth = fitted.truth[parameter.name].dropna().to_numpy()
     estimates = {estimator: params[parameter.name] for estimator, params in dict(fitted.estimates).items()}
-    reach = float(f"{1.5 * np.abs([*truth, *estimates.values()]).max() or 1:.2g}")
+    intervals = {estimator: fitted.intervals.get((estimator, parameter.name)) for estimator in fitted.estimators}
+    largest = np.abs([*truth, *estimates.values()]).max()
+    # An interval that is all but unbounded runs off the axis, or it would squeeze everything else to a point.
+    limits = [abs(end) for ends in intervals.values() for end in ends or () if abs(end) < 10 * largest]
+    reach = float(f"{max(1.5 * largest, 1.1 * max(limits, default=0)) or 1:.2g}")
     low, high = range_of(parameter)
     low, high = low if np.isfinite(low) else -reach, max(high, truth.max()) if np.isfinite(high) else reach
 
@@ -204,10 +191,10 @@ def _scale(fitted: RunFit, parameter: Parameter) -> dict[str, Any]:
         return np.clip(100 * np.subtract(value, low) / (high - low), 0, 100).round(1)
 
     rows = []
-    for estimator in fitted.estimators:
-        estimate, interval = estimates.get(estimator), fitted.intervals.get((estimator, parameter.name))
-        at = None if estimate is None else place(estimate)
-        rows.append((estimator, estimate, at, interval, interval and place(interval)))
+    for estimator, interval in intervals.items():
+        value = estimates.get(estimator)
+        at = None if value is None else place(value)
+        rows.append((estimator, value, at, interval, interval and place(interval)))
     return {
         "parameter": parameter,
         "ends": (low, high),

@@ -1,4 +1,4 @@
-"""A lone agent who lives a player's recorded rounds again, so that any period's update can be explained."""
+"""Replay one player's recorded rounds through a new agent, so that any period's update can be explained."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -18,14 +18,14 @@ class Player(NamedTuple):
     foregone: str
 
 
-class Guesser(Learner):
+class LastPayoffs(Learner):
     """Her attractions are the last round's payoffs, as her foregone-payoff rule has them."""
 
     def learn(self, outcome: Outcome) -> None:
         self.attractions = outcome.payoffs
 
 
-class Understudy:
+class Replayer:
     def __init__(self, player: Player, seat: int) -> None:
         self._player, self._seat = player, seat
         self._agent: Learner | None = None
@@ -33,7 +33,7 @@ class Understudy:
         self._part: int | None = None
 
     def after(self, history: History) -> Learner:
-        """The agent at the end of `history`, of which earlier calls were given more or fewer periods."""
+        """The agent at the end of `history`. It learns only the new rounds, or starts again if `history` is shorter."""
         games, seat = list(history.games.values()), self._seat
         if self._agent is None or self._period > history.periods:
             first = games[history.first_treatments[seat] if history.periods else 0]
@@ -51,12 +51,12 @@ class Understudy:
         return self._agent
 
     def _fresh(self, game: Game, role: str) -> Learner:
-        stage: Any = mesa.Model(rng=0)
-        stage.game = game
-        return self._player.theory(stage, role=role, foregone=self._player.foregone, **self._player.parameters)
+        model: Any = mesa.Model(rng=0)
+        model.game = game
+        return self._player.theory(model, role=role, foregone=self._player.foregone, **self._player.parameters)
 
     def _carried(self, agent: Learner, game: Game, carry: float) -> Learner:
-        """As she begins a new part."""
+        """The agent at the start of a new part. Each state is carry × its last value + (1 − carry) × its first."""
         fresh = self._fresh(game, agent.role)
         for name in agent.declared.states if carry else ():
             setattr(agent, name, carry * getattr(agent, name) + (1 - carry) * getattr(fresh, name))

@@ -1,4 +1,4 @@
-"""All that it takes to show a session again."""
+"""The settings, choices and period from which a session can be replayed, for Undo and for a change of settings."""
 
 from typing import NamedTuple
 
@@ -9,14 +9,14 @@ from ewa_lab.dashboard.setup import Setup
 Source = Setup | Laboratory
 
 
-class Moment(NamedTuple):
+class Snapshot(NamedTuple):
     source: Source
     student: int | None = None
     picks: tuple[int, ...] = ()
     period: int = 0
 
     @classmethod
-    def of(cls, session: Run | Recording) -> "Moment":
+    def of(cls, session: Run | Recording) -> "Snapshot":
         if isinstance(session, Recording):
             return cls(session.laboratory, period=session.period)
         return cls(session.setup, session.student, session.picks, session.period)
