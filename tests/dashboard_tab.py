@@ -1,7 +1,10 @@
 """A browser tab on the dashboard, worked with the mouse and the keyboard as a person would."""
 
+from pathlib import Path
+
 PATIENCE = 180_000  # milliseconds: the first fit may have to be compiled
 ANSWERED = "() => window.ewaAnswered === window.ewaActions"
+LAYOUT_FAULTS = Path(__file__).with_name("dashboard_layout.js").read_text(encoding="utf-8")
 
 
 class Tab:
@@ -76,6 +79,17 @@ class Tab:
     def go_to(self, period):
         self.type("Period", period)
         self.at(period)
+
+    def layout_faults(self):
+        return self.page.evaluate(LAYOUT_FAULTS)
+
+    def overflowing(self, axis, selector):
+        """The classes of those boxes whose content exceeds their "Width" or "Height"."""
+        return self.page.locator(selector).evaluate_all(
+            """(boxes, axis) => boxes.filter(box => box["scroll" + axis] > box["client" + axis] + 1)
+                .map(box => box.className || box.tagName)""",
+            axis,
+        )
 
     def numbers(self, name):
         return [float(text.replace("−", "-")) for text in self.page.locator(f"[data-is={name}]").all_inner_texts()]

@@ -216,18 +216,6 @@ def test_a_student_who_best_replies_to_the_last_period_is_called_cournot():
     assert "Best description" not in views.seat(state)
 
 
-def test_a_student_who_matches_the_last_minimum_is_told_the_guess_that_describes_her():
-    state = state_after("minimum-effort", "sit:0", ("choose", 7))
-    for _ in range(19):
-        played = state.run.history
-        do(state, ("choose", int(state.run.game.statistics[played.choices[-1, 0], played.situations[-1, 0]])))
-    do(state, "describe")
-    finish_work(state)
-    [cournot] = [theory for theory in state.description.ranking if theory.title.startswith("Cournot")]
-    assert cournot.log_likelihood == pytest.approx(-np.log(7), abs=1e-3)  # all but her first choice are foreseen
-    assert "guess: clairvoyant" in views.seat(state)
-
-
 def test_now_is_the_period_on_show_however_long_the_run():
     run = state_after("matching-pennies", ("period", 303)).run
     row, column = ((run.history.choices[-1, seats] == 0).mean() for seats in run.seats.values())
@@ -509,6 +497,20 @@ def test_the_charts_put_shares_and_equilibria_where_they_belong():
     assert shapes["nash"] == "M0 950 1000 950h0"  # left one time in twenty
     assert shapes["dot"] == f"M1000 {1000 * (1 - left):.0f}h0"
     assert Shape("nash-point", "M50 500h0") in portrait(run, None).shapes
+
+
+def test_mixed_equilibria_that_are_drawn_are_not_called_pure():
+    predictions = predictions_for(load_game("market-entry"))
+    assert any(0 < found["player"][0] < 1 and not found.asymmetric for found in predictions.nash)
+    assert predictions.notes == ["mixed equilibria may be missing"]
+
+
+def test_a_fits_axis_reaches_the_end_of_its_intervals():
+    state = state_after("battle-of-the-sexes", ("period", 20), "fit:0")
+    finish_work(state)
+    upper = state.fits[0].intervals["pooled", "lam"][1]
+    axis_end = re.findall(r"<span>([\d.]+)</span></div>", views.fits(state))[-1]
+    assert 2 * state.fits[0].estimates["pooled"]["lam"] < upper < float(axis_end)
 
 
 def test_the_nearest_qre_recovers_the_lam_of_its_own_counts():

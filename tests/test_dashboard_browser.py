@@ -190,21 +190,63 @@ def test_files_are_opened_and_their_labels_stay_text(open_tab, tmp_path):
         assert tab.page.locator(".ewa img").count() == 0
 
 
-@pytest.mark.parametrize("game", ["asymmetric-pennies", "centipede", "public-goods"])
+@pytest.mark.parametrize(
+    "game", ["asymmetric-pennies", "centipede", "public-goods", "market-entry", "median-action", "rock-paper-scissors"]
+)
 def test_the_page_fits_a_phone_and_a_projector(open_tab, game):
     tab = open_tab()
     tab.choose("Game", game)
     tab.go_to(20)
-    overflowing = """([axis, boxes]) => [...document.querySelectorAll(boxes)]
-        .filter(box => box["scroll" + axis] > box["client" + axis] + 1).map(box => box.className || box.tagName)"""
     for width, height in ((390, 844), (1024, 768), (1280, 720), (1920, 1080)):
         tab.page.set_viewport_size({"width": width, "height": height})
         for title in reversed(TABS.values()):
             tab.click(title)
-            assert tab.page.evaluate(overflowing, ["Width", "html, .settings, .ewa-card:not(.scroll)"]) == []
+            assert tab.overflowing("Width", "html, .settings, .editor, .ewa-card:not(.scroll)") == []
             tab.expect(tab.button("Step")).to_be_in_viewport(ratio=1)
-        assert width < 1280 or tab.page.evaluate(overflowing, ["Width", ".update .scroll"]) == []
-        assert width == 390 or tab.page.evaluate(overflowing, ["Height", "html, .settings, .ewa-card, .groups"]) == []
+        tab.shows("and saw")
+        tab.shows("Rows:")
+        assert tab.layout_faults() == []
+        assert tab.overflowing("Width", ".update .scroll") == []
+        assert width == 390 or tab.overflowing("Height", "html, .settings, .ewa-card, .groups") == []
+
+
+def test_a_phone_shows_every_fit_and_keeps_the_add_ons_together(open_tab):
+    tab = open_tab()
+    tab.page.set_viewport_size({"width": 390, "height": 844})
+    tab.go_to(12)
+    tab.click("Fit this run", "Fit row")
+    tab.expect(tab.page.locator(".earlier tbody tr")).to_contain_text(re.compile(r"\].*\]", re.S))
+    assert tab.overflowing("Height", ".ewa-card") == []
+    assert tab.button("+habit").bounding_box()["y"] == tab.button("+reference").bounding_box()["y"]
+
+
+def test_a_hundred_strategies_leave_room_for_what_a_student_saw(open_tab):
+    tab = open_tab()
+    tab.choose("Game", "travellers-dilemma")
+    tab.click("Take a seat", "Sit as player", "200", "80", "150")
+    tab.expect(tab.page.locator(".rounds tbody tr").nth(2)).to_be_in_viewport(ratio=1)
+
+
+def test_a_step_sends_only_what_changed_and_is_drawn_at_once(open_tab):
+    tab = open_tab()
+    tab.go_to(5)
+    tab.page.evaluate("""() => {
+        window.redraws = [];
+        const periods = () => [
+            document.querySelector("[aria-label=Period]").value,
+            document.querySelector(".meetings h2").textContent.match(/\\d+/)[0],
+        ];
+        new MutationObserver(() => redraws.push(periods()))
+            .observe(document.querySelector(".ewa"), {subtree: true, childList: true, attributes: true});
+    }""")
+    updates = []
+    devtools = tab.page.context.new_cdp_session(tab.page)
+    devtools.send("Network.enable")
+    devtools.on("Network.webSocketFrameReceived", lambda frame: updates.append(frame["response"]["payloadData"]))
+    tab.click("Step")
+    tab.at(6)
+    assert tab.page.evaluate("redraws") == [["6", "6"]]
+    assert sum('"update"' in message for message in updates) == 4  # the period, two pictures and the receipt
 
 
 def test_a_gesture_that_changes_nothing_leaves_a_control_live(open_tab):
@@ -343,24 +385,59 @@ def test_a_refusal_outlasts_the_click_that_submitted_the_value(open_tab):
     tab.expect(tab.page.get_by_text("must be a whole number")).to_have_count(0)
 
 
-def test_the_page_speaks_of_what_is_on_it(open_tab):
+def test_a_student_who_never_changes_is_told_of_her_habit(open_tab):
     tab = open_tab()
-    tab.expect(tab.reading(LAM)).to_have_text("row 0.3, column 3")
+    tab.choose("Game", "matching-pennies")
+    tab.click("Take a seat", "Sit as row", *["heads"] * 15)
+    assert verdict(tab) == "Best description: Habit alone"
+
+
+def test_a_student_is_told_when_no_theory_fits(open_tab):
+    tab = open_tab()
+    tab.choose("Game", "matching-pennies")
+    tab.click("Take a seat", "Sit as row", *["heads", "heads", "tails", "tails"] * 3)
+    assert verdict(tab) == "None of these theories fits"
+
+
+def test_a_student_who_matches_the_last_minimum_is_called_cournot_and_told_the_guess(open_tab):
+    tab = open_tab()
+    tab.choose("Game", "minimum-effort")
+    tab.click("Take a seat", "Sit as player", "7")
+    for _ in range(19):
+        tab.click(re.search(r"group min (\d)", tab.page.locator(".rounds tbody tr").first.inner_text())[1])
+    verdict(tab)
+    rows = [row.split("\t") for row in tab.page.locator(".theories tbody tr").all_inner_texts()]
+    [(_, bic, log_likelihood, estimates)] = [row for row in rows if row[0].startswith("Cournot")]
+    assert bic == rows[0][1]  # fictitious play ties with it
+    assert log_likelihood == "−1.9"  # log(1/7): all but her first choice are foreseen
+    assert "guess: clairvoyant" in estimates
+
+
+def verdict(tab):
+    tab.click("Which theory describes me?")
+    tab.expect(heading := tab.page.locator(".theories h2")).to_have_text(re.compile("^Best|^None"))
+    return heading.inner_text()
+
+
+def test_a_refusal_names_only_parameters_that_are_on_the_page(open_tab):
+    tab = open_tab()
     tab.choose("Players", "reinforcement")
     tab.drag(PHI, 20)
     tab.shows("Reinforcement works N(0) out from the other parameters, and cannot at φ = 1, κ = 0")
     tab.expect(tab.reading(PHI)).to_have_text("0.9")
+
+
+def test_self_tuning_shows_no_value_for_what_it_tunes(open_tab):
+    tab = open_tab()
     tab.choose("Players", "self-tuning")
+    tab.go_to(3)
+    assert not re.search("[δφ] = ", tab.page.locator(".traits").inner_text())
     tab.expect(tab.field(DELTA).or_(tab.field(PHI))).to_have_count(0)
 
 
-def test_a_student_is_told_of_her_habit_or_that_nothing_fits(open_tab):
+def test_values_that_differ_by_role_say_whose_they_are(open_tab):
     tab = open_tab()
-    tab.choose("Game", "matching-pennies")
-    tab.click("Take a seat", "Sit as row", *["heads"] * 15, "Which theory describes me?")
-    tab.shows("Best description: Habit alone")
-    tab.click("Reset", *["heads", "heads", "tails", "tails"] * 3, "Which theory describes me?")
-    tab.shows("None of these theories fits")
+    tab.expect(tab.reading(LAM)).to_have_text("row 0.3, column 3")
 
 
 def test_a_users_class_meets_another_theory_and_a_kept_run(open_tab, tmp_path):
