@@ -141,6 +141,15 @@ def test_a_changed_global_is_seen(history, monkeypatch):
     assert session.players[0].attractions.sum() == pytest.approx(0.3 * 2 * session.players[0].payoff)
 
 
+def test_a_replaced_method_of_a_stock_class_is_seen(history, monkeypatch):
+    values = dict(delta=0.4, phi=0.8, kappa=0.3, lam=0.1, n0=2)
+    chance = -(history.choices >= 0).sum() * np.log(2)
+    assert log_likelihood(history, **values) != pytest.approx(chance)
+    learn = EWAAgent.learn
+    monkeypatch.setattr(EWAAgent, "learn", lambda self, seen: learn(self, seen.replace(payoffs=0 * seen.payoffs)))
+    assert log_likelihood(history, **values) == pytest.approx(chance)
+
+
 def test_an_overridden_learn_reaches_the_replay():
     class Forgetful(EWAAgent):
         def learn(self, outcome):

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from types import FunctionType
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -33,6 +34,7 @@ from games import Game
 from games.arrays import Floats
 
 CHOICE = variable("round", "choice")
+_FRAMEWORK = ("mesa.", "typing", "builtins")  # the modules of the classes that a `Learner` inherits from
 
 
 class Update(NamedTuple):
@@ -117,12 +119,27 @@ def round_parts(strategies: int, situations: int) -> tuple[Node, Node, Node, Nod
     return chosen, payoffs, reduce("sum", where(chosen, payoffs, 0)), variable("round", "faced", (situations,))
 
 
+def is_stock(learner: Any) -> bool:
+    """Whether all of its methods are the package's own, which neither print nor read a user's globals."""
+    return _stock_methods(learner) is not None
+
+
+def _stock_methods(learner: Any) -> tuple[Any, ...] | None:
+    """The methods of a stock class, which a user may yet replace with her own."""
+    bases = [base for base in learner.__mro__ if not base.__module__.startswith(_FRAMEWORK)]
+    members = (one.fget if type(one) is property else one for base in bases for one in vars(base).values())
+    methods = tuple(one for one in members if type(one) is FunctionType)
+    return methods if all(str(one.__module__).startswith("ewa_agents.") for one in (*bases, *methods)) else None
+
+
 def trace(learner: Any, game: Game, role: str, given: Collection[str] = (), logit_initials: bool = False) -> Rule:
-    """Trace afresh, so that a changed global or method is seen.
+    """A user's class is traced afresh, so that a changed global or method is seen.
 
     given: the alternatives that stand in for declared parameters.
     logit_initials: whether the initial attractions are given as λA(0), which each player's own λ divides.
     """
+    if methods := _stock_methods(learner):
+        return _trace_stock(learner, game, role, frozenset(given), logit_initials, methods)
     rule = _trace(learner, game, role, given, logit_initials)
     seen, found = _SEEN.setdefault(learner, set()), (rule.program, rule.constants.tobytes())
     if hash(found) not in seen:
@@ -134,6 +151,14 @@ def trace(learner: Any, game: Game, role: str, given: Collection[str] = (), logi
             )
         seen.add(hash(found))
     return rule
+
+
+@lru_cache(maxsize=32)
+def _trace_stock(
+    learner: Any, game: Game, role: str, given: frozenset[str], logit_initials: bool, methods: tuple[Any, ...]
+) -> Rule:
+    """`methods` is only a key of the cache."""
+    return _trace(learner, game, role, given, logit_initials)
 
 
 def untraced(learner: Any, game: Game, role: str) -> Rule:

@@ -5,6 +5,7 @@ The generator is Philox4x32-10 (Salmon, Moraes, Dror & Shaw 2011). The seed give
 """
 
 from enum import IntEnum
+from functools import lru_cache
 from numbers import Integral
 
 import numpy as np
@@ -90,8 +91,13 @@ def _fill_words(words: Words, key: tuple[int, int], purpose: int, draw: int, fir
 def session_words(key: tuple[int, int], purpose: int, session: int, draw: int, seats: int) -> Words:
     """One session's words, [period within the draw, seat]. Sessions and draws count from 0."""
     words = np.empty((PERIODS_PER_DRAW, seats), np.int32)
-    _fill_words(words, key, int(purpose), draw, session, lane_places(1, seats))
+    _fill_words(words, key, int(purpose), draw, session, _one_session(seats))
     return words
+
+
+@lru_cache(maxsize=4)
+def _one_session(seats: int) -> Words:
+    return lane_places(1, seats)
 
 
 def lane_places(sessions: int, seats: int) -> Words:

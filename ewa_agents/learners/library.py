@@ -51,12 +51,6 @@ def is_scripted(learner: type[Learner]) -> bool:
     return learner.choose is not Learner.choose
 
 
-def is_stock(learner: type[Learner]) -> bool:
-    """Whether all of its methods are the package's own, which neither print nor read a user's globals."""
-    own = [base for base in learner.__mro__ if base not in Learner.__mro__]
-    return all(base.__module__.startswith("ewa_agents.") for base in own)
-
-
 def restrictions_of(learner: type[Learner]) -> list[Mapping[str, float]]:
     """What each of the library's special cases holds, if it is a special case of a class that `learner` extends."""
     cases = [case for case in LEARNERS.values() if "learn" not in vars(case)]

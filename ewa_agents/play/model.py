@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import repeat
+from itertools import filterfalse, repeat
 from typing import Any
 
 import mesa
 import numpy as np
 
-from ewa_agents.compiler.rule import trace_games
+from ewa_agents.compiler.rule import is_stock, trace_games
 from ewa_agents.history.history import History
 from ewa_agents.kernels.matching import NETWORK, situations_of
 from ewa_agents.kernels.randomness import (
@@ -23,7 +23,6 @@ from ewa_agents.kernels.randomness import (
 )
 from ewa_agents.learners.foregone import FOREGONE_RULES
 from ewa_agents.learners.learner import Learner
-from ewa_agents.learners.library import is_stock
 from ewa_agents.learners.values import Values
 from ewa_agents.play.cohort import Cohort, Players, no_probabilities
 from ewa_agents.play.parts import Games, as_parts, is_in_parts
@@ -95,6 +94,7 @@ class GameModel(mesa.Model):
 
     @property
     def game(self) -> Game:
+        """The game in play. Another may be assigned between steps, if it has the same roles and strategies."""
         return self._game
 
     @game.setter
@@ -114,6 +114,7 @@ class GameModel(mesa.Model):
             cohort.use([game])
 
     def step(self) -> None:
+        """Play one period."""
         self._check_seats()
         if self.period == self._stage.closing:
             self._begin_next_part()
@@ -126,7 +127,7 @@ class GameModel(mesa.Model):
         self._choices, self._scored = np.full(len(self.players), -1, np.int32), self._scored_seats.copy()
         self._hand_back()
         for kind, cohort in self._cohorts:
-            if not is_stock(cohort.learner):  # a user's class may read a global that she changes between steps
+            if cohort.learner in self._users_classes:  # a user's class may read a global that she changes between steps
                 cohort.use([self.game])
             self._choices[kind.seats] = cohort.choose(self.draws[kind.seats])
         self.agents.do("step")
@@ -169,6 +170,7 @@ class GameModel(mesa.Model):
         self._scored[player.seat] = player.scored and not scripted
 
     def deregister_agent(self, agent: mesa.Agent) -> None:
+        """Mesa calls this when an agent is removed, which is refused for a seated player."""
         if isinstance(agent, Learner) and agent.seat >= 0:
             raise ValueError("A player cannot be removed, since her group would be short. Script her `choose` instead.")
         super().deregister_agent(agent)
@@ -230,6 +232,7 @@ class GameModel(mesa.Model):
             yield seat, int(traits[0, seat]), {name: values[seat] for name, values in given.items()}
 
     def _form_cohorts(self) -> None:
+        self._users_classes = {*filterfalse(is_stock, (kind.rule.learner for kind in self._stage.seating.kinds))}
         for kind in self._stage.seating.kinds if self._compiled else ():
             rules = self._traits[self._stage.source][0, 0, kind.seats].astype(int)
             self._cohorts.append(

@@ -18,12 +18,15 @@ class RematchingScheduler:
 
     def __init__(self, room: Room, seed: int, session: int, origin: int = 0) -> None:
         self.room, self.session, self.origin, self._key = room, session, origin, philox_key(seed)
+        self._draw, self._words = -1, np.empty((0, 0), np.int32)
 
     def groups(self, period: int) -> NDArray[np.integer]:
         """The seats [position, group] in `period`. Sessions and periods count from 1, and seats from 0."""
         shuffles, turn = divmod(period - 1 - self.origin, cycle_length(self.room))
         draw, word = divmod(self.origin + shuffles, PERIODS_PER_DRAW)
-        words = session_words(self._key, Purpose.MATCHING, self.session - 1, draw, self.room.words)[word]
+        if draw != self._draw:
+            self._words = session_words(self._key, Purpose.MATCHING, self.session - 1, draw, self.room.words)
+        self._draw, words = draw, self._words[word]
         if self.room.matching == NETWORK:
             work = np.zeros((3, self.room.seats + BATCH), np.uint32)
             pairs = arrange_neighbours(self.room, words, np.zeros(self.room.seats, np.uint8), work)

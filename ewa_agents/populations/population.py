@@ -7,11 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from ewa_agents.compiler.rule import Rule, trace, untraced
+from ewa_agents.compiler.rule import Rule, is_stock, trace, untraced
 from ewa_agents.learners.declarations import Parameter, Strategy
 from ewa_agents.learners.foregone import rule_numbers
 from ewa_agents.learners.learner import Learner
-from ewa_agents.learners.library import Model, is_scripted, is_stock, learner_class
+from ewa_agents.learners.library import Model, is_scripted, learner_class
 from ewa_agents.play.cohort import Players
 from ewa_agents.populations.covariates import Covariate, Term, shifted
 from ewa_agents.populations.distributions import draw_from, is_distribution

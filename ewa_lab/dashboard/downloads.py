@@ -10,7 +10,7 @@ from pprint import pformat
 
 import numpy as np
 
-from ewa_agents.learners.library import is_stock
+from ewa_agents.compiler.rule import is_stock
 from ewa_agents.play.matchings import Matching
 from ewa_agents.play.networks import Network, Shape
 from ewa_lab.dashboard.run import Run
