@@ -11,7 +11,7 @@ from estimation import fit, likelihood_ratio_test, load_result, log_likelihood
 from estimation.fitting import specify
 from estimation.inference.standard_errors import Units, sandwich_errors
 from estimation.likelihood.panel import build_panel
-from estimation.search.maximum import prepare
+from estimation.search.exploring import prepare
 from estimation.search.variance_scores import variance_scores
 from estimation.study import Estimates
 from ewa_agents import Learner, Parameter, Population, State, read_history, simulate
@@ -59,7 +59,7 @@ def test_a_small_sample_keeps_the_mixed_model(small):
 def test_what_varies_is_found_and_said(widened):
     assert widened.specification.vary == ("phi", "lam", "effect")
     assert widened.params["phi_sd"] == pytest.approx(1.5, abs=0.5)
-    assert "they also differ in phi" in widened.summary()
+    assert "may also differ in phi" in widened.summary()
     named = fit(widened.history, "row", estimator="random-coefficients", vary=widened.specification.vary, **PLAIN)
     assert widened.log_likelihood == pytest.approx(named.log_likelihood, abs=0.3)
 
@@ -91,7 +91,7 @@ def test_a_class_with_neither_lam_nor_effects_is_not_pooled():
             return self.stay * self.last + (1 - self.stay) / 2
 
     result = fit(pennies(40, agent_class=Sticky, stay=stats.beta(1.5, 1.5)), "row", Sticky)
-    assert result.specification.vary == ("stay",) and "subjects differ in stay" in result.summary()
+    assert result.specification.vary == ("stay",) and "Subjects may differ in stay" in result.summary()
 
 
 def test_studies_keep_the_mixed_model(widened):

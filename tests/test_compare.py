@@ -153,6 +153,18 @@ def test_partial_feedback_has_a_row_for_each_rule():
     assert sum(narrow == "reinforcement" for narrow, _ in found.tests) == 4
 
 
+def test_rules_that_guess_alike_are_fitted_once_and_are_not_each_others_rivals():
+    """Her own payoff tells a contributor what the others gave."""
+    history = simulate(load_game("public-goods"), Population(16, 0.5, lam=0.4), 10, rng=1)
+    found = compare(history, estimator="pooled", initial="equal", models=["ewa", "random"])
+    for rule in ("last", "clairvoyant", "average"):
+        own = found.fits[f"ewa ({rule})"]
+        alone = fit(own.history, estimator="pooled", initial="equal", foregone=rule)
+        assert own.specification.foregone == (rule,) and own.params == alone.params
+        assert own.std_errors["delta"] == alone.std_errors["delta"]
+    assert "is the same as ewa (clairvoyant) and ewa (average)" in found.verdict and "ahead of random" in found.verdict
+
+
 def test_group_games_and_tables_of_three():
     tables = np.zeros((3, 2, 2, 2))
     for first, second, third in np.ndindex(2, 2, 2):  # Jordan's pennies, which has no pure equilibrium

@@ -219,7 +219,7 @@ def test_units_labels_and_order_change_nothing(cases, estimator):
     expected = estimate(PENNIES, rows)
     for found in (estimate(rebuilt(1000), rows), estimate(rebuilt(0.001), rows), estimate(PENNIES, shuffled)):
         assert found == pytest.approx(expected, abs=0.002)
-    # Relabelling reflects Sobol points, which moves the integral within its stated accuracy.
+    # Relabelling reflects the nodes, which moves the integral within its stated accuracy.
     accuracy = 0.05 if estimator == "random-coefficients" else 0.002
     assert estimate(rebuilt(step=-1), rows) == pytest.approx(expected, abs=accuracy)
 

@@ -17,7 +17,7 @@ from estimation import compare, fit, likelihood_ratio_test, load_result, log_lik
 from estimation.fitting import specify
 from estimation.likelihood.panel import build_panel
 from estimation.search.climbing import slope
-from estimation.search.maximum import prepare
+from estimation.search.exploring import prepare
 from estimation.search.metric import subject_scores
 from ewa_agents import History, Part, Population, combine_histories, read_history, simulate
 from ewa_agents.published import wilcox_pennies_players
@@ -172,7 +172,7 @@ def test_analytic_gradients_agree_with_numerical_ones(lab, options):
     rng = np.random.default_rng(0)
     x = rng.uniform(0.05, 0.85, len(coordinates.free)) - 2 * (coordinates.kinds == "lam")
     likelihood, gradient = (
-        (moved := likelihood.adapted(coordinates.values(x), steps=1)),
+        (moved := likelihood.adapted(coordinates.values(x))),
         slope(moved, coordinates, x)[1],
     )
     heights = [[slope(likelihood, coordinates, x + step)[0] for step in h * np.eye(len(x))] for h in (1e-6, -1e-6)]
@@ -217,6 +217,10 @@ def test_a_coefficient_without_an_error_is_tested_by_a_refit(aged):
     effect = moved.effects().loc["delta:age"]
     assert effect["test"] == "LR" and np.isnan(effect["std_error"])
     assert effect["p_value"] == pytest.approx(np.exp(plain.log_likelihood - moved.log_likelihood), abs=0.01)  # χ²(2)
+    test = likelihood_ratio_test(plain, moved)
+    assert test.df == 2 and test.p_value == pytest.approx(effect["p_value"], abs=0.01)
+    lower, upper = moved.conf_int(level=1 - 0.9 * test.p_value, names="delta:age").iloc[0]
+    assert lower <= 0 <= upper  # the interval agrees with the test
 
 
 def test_other_subjects_are_scored_against_the_fitted_centre(aged, by_age):

@@ -10,7 +10,7 @@ from estimation import fit, log_likelihood
 from estimation.fitting import specify
 from estimation.likelihood.panel import build_panel
 from estimation.search.climbing import slope
-from estimation.search.maximum import prepare
+from estimation.search.exploring import prepare
 from estimation.search.starts import central_start
 from ewa_agents import GameModel, Learner, Parameter, Population, State, learner_class, read_history, simulate, softmax
 from ewa_agents.learners.library import ADD_ONS, LEARNERS, parameters_of

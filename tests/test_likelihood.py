@@ -13,11 +13,13 @@ from scipy.special import expit, log_softmax, logit, logsumexp
 from estimation import log_likelihood
 from estimation.fitting import specify
 from estimation.likelihood.panel import build_panel
+from estimation.likelihood.quadrature import adaptive_rule, rotations
 from estimation.search.climbing import slope
-from estimation.search.maximum import prepare
+from estimation.search.exploring import prepare
 from estimation.search.metric import subject_scores
 from estimation.specification.initial import initial_attractions
 from ewa_agents import Population, combine_histories, read_history, simulate
+from ewa_agents.published import centipede_clusters
 from games import Game, load_game
 
 CASES = json.loads((Path(__file__).parent / "cases/log-likelihoods.json").read_text())
@@ -87,7 +89,7 @@ def test_analytic_gradients_agree_with_numerical_ones(options, seed, strategies)
     likelihood, coordinates = prepare(build_panel(history, spec), spec)
     rng = np.random.default_rng(seed)
     x = rng.uniform(0.05, 0.85, len(coordinates.free)) - 2 * (coordinates.kinds == "lam")
-    likelihood, directions = likelihood.adapted(coordinates.values(x), steps=1), rng.normal(size=(3, len(x)))
+    likelihood, directions = likelihood.adapted(coordinates.values(x)), rng.normal(size=(3, len(x)))
     gradient = slope(likelihood, coordinates, x)[1]
     heights = [
         [slope(likelihood, coordinates, x + h * direction)[0] for direction in directions] for h in (1e-6, -1e-6)
@@ -111,6 +113,42 @@ def test_random_coefficients_match_a_brute_force_integral():
     )
     found = log_likelihood(history, initial=[1, 0], phi_sd=1, lam_sd=0.5, attraction_sd=2, **VALUES)
     assert found == pytest.approx(expected, abs=0.02)
+
+
+@pytest.mark.parametrize("dimensions", [3, 5, 8, 21])
+def test_the_rotated_rule_integrates_a_skewed_density(dimensions):
+    """The mean of exp(a·z) over standard normal z is exp(|a|²/2), whichever way a points."""
+    tilts = 0.8 * rotations(dimensions)[:, 0]
+    errors = []
+    for level in range(4):
+        points, log_weights = adaptive_rule(dimensions, level)
+        errors.append(logsumexp(log_weights - (points**2).sum(axis=1) / 2 + tilts @ points.T, axis=1) - 0.32)
+    sizes = np.sqrt(np.mean(np.square(errors), axis=1))
+    assert sizes[0] < 0.1 and sizes[-1] < 0.005 and (np.diff(sizes) < 0).all()
+
+
+@pytest.mark.parametrize("options", [dict(estimator="mixed"), dict(estimator="latent-class", vary="lam")])
+def test_the_likelihood_is_the_same_without_its_gradient(options):
+    spec = specify(history := gappy(3, 4), **options)
+    likelihood, coordinates = prepare(build_panel(history, spec), spec)
+    values = coordinates.values(np.full(len(coordinates.free), 0.4))
+    alone = likelihood.heights(values)
+    np.testing.assert_allclose(alone, likelihood.at_level(0).by_subject(values)[0], rtol=1e-13)
+
+
+def test_posteriors_that_choices_cut_off_are_found_from_the_prior():
+    """Belief learning needs huge lasting effects here. Nodes that overshoot then lose up to 90 in log likelihood."""
+    history = simulate(load_game("centipede"), centipede_clusters(), 100, 2, rng=1)
+    values = dict(model="belief", phi=0.99, n0=26, lam=0.1, lam_sd=1.2, effect_sd=35)
+    spec = specify(history, "odd", estimator="mixed", initial="equal", model="belief")
+    likelihood, _ = prepare(build_panel(history, spec), spec)
+    point = likelihood.layout.values_of(values | dict(eta=0.26))
+    patient = likelihood
+    for level in (0, 1, 1, 2, 2, 3, 3):
+        patient = patient.at_level(level).adapted(point)
+    expected = patient.at_level(4).heights(point).sum()
+    assert likelihood.at_level(1).adapted(point).heights(point).sum() == pytest.approx(expected, abs=2)
+    assert log_likelihood(history, "odd", **values) == pytest.approx(expected, abs=0.5)
 
 
 def test_a_posterior_far_narrower_than_the_prior_is_found():

@@ -1,5 +1,6 @@
 """Fitting the rivals to one sample and scoring them: the part of a comparison that a simulated sample repeats."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -16,6 +17,7 @@ from estimation.likelihood.panel import build_panel
 from estimation.results.fit_result import FitResult
 from estimation.search.climbing import AGREEMENT
 from estimation.search.maximum import maximise
+from estimation.specification.specification import Specification
 from ewa_agents.compiler.rule import CannotPlay
 from ewa_agents.history.history import History
 from ewa_agents.runtime.threads import in_threads, one_blas_thread, thread_count
@@ -89,8 +91,11 @@ class Contest:
     def _fits(self, split: Split) -> tuple[dict[str, FitResult], dict[str, str]]:
         """A row with an add-on starts from the row without it, and so is fitted after it."""
         rows = {(options["model"].model_name, options["foregone"]): name for name, options in self.rivals.items()}
+        repeats = self._repeats(split)
         families: dict[str, list[str]] = {}
         for (model, rule), name in rows.items():
+            if name in repeats:
+                continue
             if (plain := rows.get((model.partition("+")[0], rule), name)) != name:
                 families.setdefault(plain, []).append(name)
             families.setdefault(plain, [])
@@ -101,9 +106,31 @@ class Contest:
             return [(plain, first), *((name, self._fit(split, name, start)) for name in families[plain])]
 
         found = dict(chain.from_iterable(self.each(split, fit_family, list(families), "Fitting the rivals")))
+        found |= {name: self._restated(split, name, found[first]) for name, first in repeats.items()}
         fits = {name: one for name in self.rivals if isinstance(one := found[name], FitResult)}
         left_out = {name: one for name in self.rivals if isinstance(one := found[name], str)}
         return {name: _above_special_cases(result, fits.values()) for name, result in fits.items()}, left_out
+
+    def _repeats(self, split: Split) -> dict[str, str]:
+        """Each row whose foregone-payoff rule gives the same payoffs in these data as a later row's, and that row."""
+        models = Counter(options["model"] for options in self.rivals.values())
+        first: dict[Any, str] = {}
+        repeats = {}
+        for name, options in reversed([*self.rivals.items()]):
+            if models[options["model"]] > 1 and options["estimator"] != "individual":
+                (blocks,) = build_panel(split.training, self._specification(split, name)).blocks.values()
+                seen = blocks.rounds.tobytes(), blocks.faced.tobytes()
+                repeats[name] = first.setdefault((options["model"], seen), name)
+        return {name: other for name, other in repeats.items() if other != name}
+
+    def _restated(self, split: Split, name: str, result: FitResult | str) -> FitResult | str:
+        if isinstance(result, str):
+            return result
+        spec = replace(result.specification, foregone=self._specification(split, name).foregone)
+        return FitResult.at(result.with_data()[1].restated(build_panel(split.training, spec), spec), split.training)
+
+    def _specification(self, split: Split, name: str) -> Specification:
+        return specify(split.training, split.fitted_roles, **self.rivals[name])
 
     def _fit(self, split: Split, name: str, plain: FitResult | None = None) -> FitResult | str:
         """The fit, or why the theory cannot apply."""
@@ -112,7 +139,7 @@ class Contest:
             split.environment.rules(self.rivals[name]["model"])  # it must be able to play the held-out games too
             if plain is None:
                 return fit(training, roles, starts=self.starts, **self.rivals[name])
-            spec = specify(training, roles, **self.rivals[name])
+            spec = self._specification(split, name)
             # Whatever varies in the plain model varies here too, so that the one nests the other.
             varying = {*spec.vary, *plain.specification.vary}
             spec = replace(spec, vary=tuple(one for one in spec.keywords if one in varying))

@@ -75,6 +75,7 @@ class Comparison(ShownAsTables):
 
     @property
     def preferred(self) -> str:
+        """The first model of the `ranking`."""
         return self.ranking[0]
 
     @property
@@ -86,8 +87,11 @@ class Comparison(ShownAsTables):
 
     @property
     def verdict(self) -> str:
+        """A sentence that names the preferred model, and its lead over the next one that fits differently."""
+        alike = [name for name in self.ranking[1:] if self.table.loc[name].equals(self.table.loc[self.preferred])]
         verdict = f"Preferred by {CRITERIA[self.criterion]}: {self.preferred}"
-        for second, lead, error in self.leads.iloc[1:2].itertuples():
+        verdict += f", which in these data is the same as {' and '.join(alike)}" * bool(alike)
+        for second, lead, error in self.leads.drop(alike).iloc[1:2].itertuples():
             margin = self.lead_errors.margin(second) if self.lead_errors else 0
             verdict += f", {lead:.1f} ahead of {second}" + f" (standard error {error:.1f})" * math.isfinite(error)
             verdict += ", which is too close to call" * (lead < max(margin, 4 if self.criterion == "bic" else 2))
@@ -111,6 +115,7 @@ class Comparison(ShownAsTables):
         return self._measures().join(self.leads).join(self._estimates()).loc[self.ranking]
 
     def tables(self) -> list[Table]:
+        """What is printed: the measures of fit, the estimates and the likelihood-ratio tests."""
         measures = self._measures().join(self.leads.dropna(axis=1, how="all")).loc[self.ranking]
         for name in {"log_likelihood", "log_likelihood_out", "aic", "bic", "behind", "behind_error"} & set(measures):
             measures[name] = measures[name].map("{:.1f}".format, "ignore")

@@ -9,7 +9,8 @@ from scipy.optimize import minimize
 from estimation.inference.standard_errors import Units, report_derivatives
 from estimation.likelihood.kernel import LOGIT
 from estimation.search.climbing import AGREEMENT, PRECISION, climb, highest, placed, slope
-from estimation.search.maximum import COSTLY, Maximum
+from estimation.search.exploring import COSTLY
+from estimation.search.maximum import Maximum
 from estimation.search.metric import Metric
 from estimation.specification.scales import Scale
 from ewa_agents.learners.declarations import fitted_range

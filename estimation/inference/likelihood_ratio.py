@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from scipy.special import chdtrc
 
+from estimation.inference.standard_errors import is_runaway_coefficient
 from estimation.results.fingerprints import game_fingerprint
 from estimation.search.maximum import maximise
 from estimation.specification.specification import Specification, default_vary
@@ -23,6 +24,10 @@ class Fit(Protocol):
     def log_likelihood(self) -> float: ...
     @property
     def n_parameters(self) -> int: ...
+    @property
+    def params(self) -> Mapping[str, float]: ...
+    @property
+    def flags(self) -> Mapping[str, str]: ...
     @property
     def games(self) -> Mapping[str, Game]: ...
     @property
@@ -62,6 +67,8 @@ def likelihood_ratio_test(restricted: Fit, full: Fit) -> TestResult:
         max(0.0, 2 * (full.log_likelihood - restricted.log_likelihood)),
         full.n_parameters - restricted.n_parameters,
     )
+    if _regressed(wide) != _regressed(narrow):
+        df += sum(is_runaway_coefficient(name, full.flags) for name in full.flags if name not in restricted.params)
     p_value, method = float(chdtrc(df, statistic)), "χ², conservative where a restriction is on a bound"
     if narrow.vary != wide.vary:
         # Kodde & Palm's (1986) upper bound holds however the variances' estimates are correlated.

@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from estimation.search.climbing import AGREEMENT, climb, highest, placed, settle
-from estimation.search.maximum import Maximum, maximise, prepare
+from estimation.search.exploring import prepare
+from estimation.search.maximum import Maximum, maximise
 from estimation.search.starts import further_start
 from estimation.search.valleys import across_valleys
 from estimation.specification.specification import Specification

@@ -11,7 +11,8 @@ from scipy.special import chdtri
 from estimation.inference.combinations import IN_LOGITS, combinations_of
 from estimation.search.climbing import slope
 from estimation.search.coordinates import Coordinates
-from estimation.search.maximum import COSTLY, Maximum
+from estimation.search.exploring import COSTLY
+from estimation.search.maximum import Maximum
 from estimation.search.metric import subject_scores
 from ewa_agents.history.history import Codes
 from ewa_agents.learners.declarations import fitted_range
@@ -68,6 +69,15 @@ class Errors:
     design_effects: Mapping[str, float]  # how much wider clustering makes each variance
     covariance: Floats | None = None  # in the order of the parameters; it is not saved
     combinations: Mapping[str, Determined] = field(default_factory=dict)
+
+
+def is_runaway_coefficient(name: str, flags: Mapping[str, str]) -> bool:
+    """Whether it is a covariate's coefficient that is estimated, but has no standard error, as near a bound.
+
+    The logit can then become a step, whose place and side are both free and unidentified under the null. So tests and
+    intervals give it two degrees of freedom: one would reject too often.
+    """
+    return ":" in base_name(name) and flags.get(name, FIXED) != FIXED
 
 
 def independent_units(clusters: Codes, treatments: Codes | None) -> Units:

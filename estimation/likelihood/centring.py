@@ -6,16 +6,21 @@ too few nodes of a coarse rule carry any weight for that, and Newton's method ta
 near normal, because most dimensions are shifts of attractions, in which the log likelihood is concave.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from estimation.likelihood.quadrature import uses_sobol
+from estimation.likelihood.quadrature import is_stochastic
 from games.arrays import Floats
 
 REACH = 3**0.5  # of Newton's probes, in standard deviations: the three-point Gauss–Hermite rule
+TRUST = 15.0  # in log likelihood: the spread among those probes at which the first step is still taken in full
 RESTLESS = 0.02  # in a large sample some posteriors have two peaks, and their frames never stop moving
 WIDEST = 2.0  # no posterior is taken to be wider than this, where the prior's width is 1
+
+# From z [subject, point, dimension], the log posterior [subject, point] and its slopes, shaped like z.
+LogPosterior = Callable[[Floats], tuple[Floats, Floats]]
 
 
 class Posteriors(NamedTuple):
@@ -25,7 +30,7 @@ class Posteriors(NamedTuple):
 
 
 def can_match_moments(dimensions: int, nodes: int) -> bool:
-    return not uses_sobol(dimensions) or nodes >= 10 * dimensions**2
+    return not is_stochastic(dimensions) or nodes >= 5 * dimensions**2
 
 
 def match_moments(old: Posteriors, moments: Floats) -> Posteriors:
@@ -38,22 +43,31 @@ def match_moments(old: Posteriors, moments: Floats) -> Posteriors:
     return _moved(old, shifts, spreads.clip(0.16, 9), axes)
 
 
-def probe_points(dimensions: int) -> Floats:
-    """The centre, then a step forwards along each axis, then a step back."""
-    return np.concatenate([np.zeros((1, dimensions)), REACH * np.eye(dimensions), -REACH * np.eye(dimensions)])
+def newton_step(old: Posteriors, log_posterior: LogPosterior, step: int) -> Posteriors:
+    """With the slope and the curvature averaged over probes, a step each way along every axis.
 
-
-def newton_step(old: Posteriors, slopes: Floats) -> Posteriors:
-    """`slopes` is the log posterior's gradient [subject, probe, dimension], which is averaged over the probes."""
-    slopes = slopes @ old.roots
-    middle, (ahead, behind) = slopes[:, 0], np.split(slopes[:, 1:], 2, axis=1)
-    slope = middle + (ahead + behind - 2 * middle[:, None]).sum(axis=1) / (2 * REACH**2)
+    Early steps are damped where the probes' heights differ widely. A full step there would overshoot into a region
+    that the subject's choices rule out, and shrink her nodes to a point from which they take long to recover.
+    """
+    axes = REACH * np.eye(old.centres.shape[1])
+    heights, slopes = log_posterior(old.centres[:, None] + np.vstack([0 * axes[0], axes, -axes]) @ old.roots.mT)
+    trust = TRUST * 1.3**step
+    rates = trust / np.maximum(heights.max(axis=1) - heights.mean(axis=1), trust)[:, None]
+    slopes = slopes @ old.roots * rates[:, None]
+    ahead, behind = np.split(slopes[:, 1:], 2, axis=1)
     curvature = (behind - ahead) / (2 * REACH)
     sizes, axes = np.linalg.eigh((curvature + curvature.mT) / 2)
-    shifts = axes @ (axes.mT @ slope[:, :, None] / sizes.clip(1)[:, :, None])
+    sizes += 1 - rates
+    shifts = axes @ (axes.mT @ slopes.mean(axis=1)[:, :, None] / sizes.clip(1)[:, :, None])
     shifts /= np.maximum(np.abs(shifts).max(axis=1, keepdims=True) / 1.5, 1)
     # Short of the full change, since a wider frame finds more curvature and a narrower one less.
     return _moved(old, shifts, sizes.clip(0.25) ** -0.7, axes)
+
+
+def better_of(old: Posteriors, new: Posteriors, gains: Floats) -> Posteriors:
+    """A subject keeps her old nodes if they gave a clearly higher log likelihood, since the new have lost a mode."""
+    lost = gains < -0.5
+    return Posteriors(np.where(lost, old.centres, new.centres), np.where(lost[:, :, None], old.roots, new.roots))
 
 
 def _moved(old: Posteriors, shifts: Floats, spreads: Floats, axes: Floats) -> Posteriors:

@@ -94,7 +94,8 @@ def integrate(
 ) -> None:
     """Fill `out` [subject] with the log likelihood, then its derivative by each number in her row or rows.
 
-    If `out` is wider, posterior means follow: of the parameters in each stretch, and at the end of z and z zᵀ.
+    If `out` has one column, the derivatives are left out. If it has more than they need, posterior means follow: of
+    the parameters in each stretch, and at the end of z and z zᵀ.
     """
     sums, outputs, width = scratch.sums, out.shape[1], rows.shape[1]
     moments = 1 + width * (len(rows) if blocks.stride else 1)
@@ -107,11 +108,7 @@ def integrate(
 
         for node in range(len(nodes.points)):
             log_weight = _place_node(nodes, block, node, scratch.z)
-            store(scratch.totals, (0, _EXPONENT), spread(0.0))
-            store(scratch.totals, (0, _DIVISOR), spread(1.0))
-            for s in range(begin, end):
-                _vary(rows, links, code, blocks.stretches[s, SETTING], scratch, s - begin)
-                _forward(code, blocks, scratch, s, s - begin, node == 0 or not links.shared_path)
+            _score(rows, links, code, blocks, scratch, begin, end, node == 0)
 
             # Sums are kept relative to one of the largest terms so far, so that long histories cannot underflow.
             exponent = load(scratch.totals, (0, _EXPONENT)) + log_weight
@@ -123,14 +120,14 @@ def integrate(
             share = weight(exponent - scale) / load(scratch.totals, (0, _DIVISOR))
             store(scratch.totals, (0, _WEIGHT), share)
             _add(sums, 0, share)
-            for s in range(end - 1, begin - 1, -1):
+            for s in range(end - 1, begin - 1 if outputs > 1 else end, -1):
                 setting = blocks.stretches[s, SETTING]
                 _backward(code, blocks, scratch, s, s - begin, not links.shared_path or node == len(nodes.points) - 1)
                 _add_varying(links, code, setting, scratch, s - begin, 1 + blocks.stride * setting * width)
             if outputs > moments:
                 _add_moments(code, blocks, scratch, begin, end, share, moments, outputs)
 
-        for s in range(begin, end):
+        for s in range(begin, end if outputs > 1 else begin):
             _add_locations(links, code, blocks, scratch, s, s - begin, width)
         total = load(sums, (0,))
         store(sums, (0,), scale + log(total))
@@ -139,6 +136,42 @@ def integrate(
                 store(sums, (k,), load(sums, (k,)) / total)
             for lane in range(WIDTH):
                 out[block * WIDTH + lane, k] = sums[k, lane]
+
+
+@kernel
+def probe(
+    first: int,
+    last: int,
+    rows: Floats,
+    links: Links,
+    code: Code,
+    blocks: Blocks,
+    scratch: Scratch,
+    points: Floats,
+) -> None:
+    """Replace each of the `points` [block, point, (z, spare), lane] by the log likelihood's slopes in z, and itself."""
+    dimensions, count, totals = len(scratch.z), len(links.kinds), scratch.totals
+    for block in range(first, last):
+        begin, end = blocks.firsts[block], blocks.firsts[block + 1]
+        for s in range(begin, end):
+            _locate(rows, links, code, blocks, scratch, s, s - begin)
+        for point in range(points.shape[1]):
+            for d in range(dimensions):
+                store(scratch.z, (d,), load(points, (block, point, d)))
+                store(points, (block, point, d), spread(0.0))
+            _score(rows, links, code, blocks, scratch, begin, end, point == 0)
+            store(points, (block, point, dimensions), load(totals, (0, _EXPONENT)) - log(load(totals, (0, _DIVISOR))))
+            store(totals, (0, _WEIGHT), spread(1.0))
+            for s in range(end - 1, begin - 1, -1):
+                setting, own = blocks.stretches[s, SETTING], s - begin
+                _backward(code, blocks, scratch, s, own, not links.shared_path or point == points.shape[1] - 1)
+                for m in range(len(links.loadings)):
+                    p, d = links.loadings[m, 0], links.loadings[m, 1]
+                    by_parameter = load(scratch.by_parameters, (own, code.places[setting, p]))
+                    by_z = by_parameter * load(scratch.locations, (own, _SLOPE, p)) * rows[setting, count + m]
+                    store(points, (block, point, d), load(points, (block, point, d)) + by_z)
+                for p in links.varying:
+                    store(scratch.by_parameters, (own, code.places[setting, p]), spread(0.0))
 
 
 # Below, `s` numbers a stretch among all of them, and `own` among those of its block.
@@ -200,6 +233,18 @@ def _vary(rows: Floats, links: Links, code: Code, setting: int, scratch: Scratch
             location = fma(load(scratch.z, (links.loadings[m, 1],)), rows[setting, len(links.kinds) + m], location)
             m += 1
         _set_parameter(links, scratch, own, p, code.places[setting, p], location)
+
+
+@inline
+def _score(
+    rows: Floats, links: Links, code: Code, blocks: Blocks, scratch: Scratch, begin: int, end: int, first_node: bool
+) -> None:
+    """Leave the likelihood at z of a block's stretches in the totals."""
+    store(scratch.totals, (0, _EXPONENT), spread(0.0))
+    store(scratch.totals, (0, _DIVISOR), spread(1.0))
+    for s in range(begin, end):
+        _vary(rows, links, code, blocks.stretches[s, SETTING], scratch, s - begin)
+        _forward(code, blocks, scratch, s, s - begin, first_node or not links.shared_path)
 
 
 @inline

@@ -1,28 +1,33 @@
-"""Points and weights for an integral over a few standard normal variables."""
+"""Points and weights for an integral over standard normal variables.
+
+One or two dimensions take Gauss–Hermite quadrature. More take importance sampling on a spherical–radial rule, which is
+rotated at random, but always in the same way, for each subject.
+"""
 
 from functools import cache, reduce
 
 import numpy as np
-from scipy.special import fdtri, logsumexp, ndtri, roots_hermitenorm
+from scipy.special import fdtri, logsumexp, roots_hermitenorm
 
 from games.arrays import Floats
 
 LEVELS = 6
 MAX_NODES = 100_000
 _ORDERS = {1: (7, 13, 25, 49, 97, 193), 2: (7, 11, 17, 27, 41, 65)}
-_SOBOL_POINTS = (64, 256, 1024, 4096, 16384, 65536)
+_DIRECTIONS_AT_ONCE = 128  # a finer rule is made of rotated copies of these
 _DEGREES_OF_FREEDOM = 8
 
 
-def uses_sobol(dimensions: int) -> bool:
+def is_stochastic(dimensions: int) -> bool:
+    """Whether the rule for so many dimensions is the rotated one."""
     return dimensions > max(_ORDERS)
 
 
 @cache
 def adaptive_rule(dimensions: int, level: int) -> tuple[Floats, Floats]:
     """Points and log weights to be centred on a subject's posterior, each level finer than the last."""
-    if uses_sobol(dimensions):
-        return _sobol(dimensions, _SOBOL_POINTS[level])
+    if is_stochastic(dimensions):
+        return _spherical_radial(dimensions, (16 if dimensions <= 8 else 32) * 4**level)
     points, log_weights = gauss_hermite(dimensions, _ORDERS[dimensions][level])
     matter = log_weights - 0.5 * (points**2).sum(axis=1) > -9 - 5 * 1.6**level  # the far corners add nothing
     return points[matter], log_weights[matter]
@@ -41,7 +46,7 @@ def gauss_hermite(dimensions: int, order: int) -> tuple[Floats, Floats]:
 
 @cache
 def rotations(dimensions: int) -> Floats:
-    """Turning each subject's Sobol points another way makes their errors cancel across subjects, not add up."""
+    """Rotating each subject's points another way makes their errors cancel across subjects, not add up."""
     return np.linalg.qr(np.random.default_rng(0).normal(size=(257, dimensions, dimensions)))[0]
 
 
@@ -53,18 +58,37 @@ def sobol_points(dimensions: int, count: int) -> Floats:
     return np.concatenate([half, 1 - half])
 
 
-def _sobol(dimensions: int, count: int) -> tuple[Floats, Floats]:
-    """Sobol's directions, at evenly spaced quantiles of the radius of a multivariate t.
+def _spherical_radial(dimensions: int, pairs: int) -> tuple[Floats, Floats]:
+    """Pairs of opposite points, at evenly spaced quantiles of the radius of a multivariate t.
 
-    Student's tails, because a posterior's are as wide as the prior's wherever the likelihood flattens. Turning the
+    Student's tails, because a posterior's are as wide as the prior's wherever the likelihood flattens. Rotating the
     points leaves their radii as they are, so any unevenness in those would bias every subject's integral alike.
     """
-    half, freedom = count // 2, max(_DEGREES_OF_FREEDOM, dimensions)  # heavy tails on many axes waste most points
-    uniform = sobol_points(dimensions + 1, count)[:half]
-    radii = np.sqrt(dimensions * fdtri(dimensions, freedom, (uniform[:, 0].argsort().argsort() + 0.5) / half))
-    directions = ndtri(uniform[:, 1:])
-    points = directions * (radii / np.linalg.norm(directions, axis=1))[:, None]
+    freedom = max(_DEGREES_OF_FREEDOM, dimensions)  # heavy tails on many axes waste most points
+    radii = np.sqrt(dimensions * fdtri(dimensions, freedom, (np.arange(pairs) + 0.5) / pairs))
     log_weights = (freedom + dimensions) / 2 * np.log1p(radii**2 / freedom)
     # Rescale the weights so that a normal posterior comes out exactly.
     log_weights -= logsumexp(log_weights - radii**2 / 2) + np.log(2)
+    copies = max(1, pairs // _DIRECTIONS_AT_ONCE)
+    shells = radii[copies // 2 :: copies]
+    directions = _even_directions(dimensions, shells, np.exp(log_weights[copies // 2 :: copies] - shells**2 / 2))
+    turns = np.linalg.qr(np.random.default_rng(1).normal(size=(copies, dimensions, dimensions)))[0]
+    points = (directions @ turns).swapaxes(0, 1).reshape(pairs, dimensions) * radii[:, None]
     return np.concatenate([points, -points]), np.tile(log_weights, 2)
+
+
+def _even_directions(dimensions: int, radii: Floats, weights: Floats) -> Floats:
+    """A direction for each radius, so that those of like radius come near to being a spherical design of degree 5.
+
+    Such a design minimises the sums of the second and fourth powers of its cosines, which is done by gradient descent.
+    """
+    neighbours = np.exp(-(((radii[:, None] - radii) / 1.5) ** 2) / 2) * weights**0.7 * radii**2
+    np.fill_diagonal(neighbours, 0)
+    neighbours /= neighbours.sum(axis=1, keepdims=True)
+    directions = np.random.default_rng(0).normal(size=(len(radii), dimensions))
+    for _ in range(100):
+        directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+        cosines = directions @ directions.T
+        push = (neighbours * cosines * (1 + 2 * cosines * cosines)) @ directions
+        directions -= 0.6 * (push - directions * (push * directions).sum(axis=1, keepdims=True))
+    return directions / np.linalg.norm(directions, axis=1, keepdims=True)

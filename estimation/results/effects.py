@@ -9,7 +9,7 @@ from scipy.special import chdtrc, ndtr, stdtr
 
 from estimation.inference.likelihood_ratio import likelihood_ratio_test
 from estimation.inference.profiles import searched_profile
-from estimation.inference.standard_errors import FIXED
+from estimation.inference.standard_errors import is_runaway_coefficient
 from estimation.likelihood.kernel import IDENTITY
 from estimation.results.tables import Table, format_p
 from estimation.specification.covariates import owner_of
@@ -116,16 +116,12 @@ def _lam_table(result: FitResult, wider: FitResult) -> Table:
 
 
 def _test(result: FitResult, name: str) -> tuple[float, str]:
-    """The p-value of a coefficient of 0, and the test's name.
-
-    Near a bound only the likelihood can tell. The logit can then become a step, whose place and side are both free
-    and unidentified under the null, so one degree of freedom would reject too often.
-    """
+    """The p-value of a coefficient of 0, and the test's name. Near a bound only the likelihood can tell."""
     errors = result.errors
     if name not in result.flags:
         t = -abs(result.params[name] / errors.std_errors[name])
         return float(2 * (ndtr(t) if errors.clusters is None else stdtr(errors.clusters - 1, t))), "Wald"
-    if result.flags[name] == FIXED or result.specification.estimator == "individual":
+    if not is_runaway_coefficient(name, result.flags) or result.specification.estimator == "individual":
         return np.nan, ""
     loss = result.log_likelihood - searched_profile(result.with_data()[1], name, [0.0])[0.0].log_likelihood
     return float(chdtrc(2, max(2 * loss, 0) / max(errors.design_effects.get(name, 1), 1))), "LR"

@@ -9,13 +9,21 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri, stdtrit
+from scipy.special import chdtri, ndtri, stdtrit
 
 from estimation.inference import equality
 from estimation.inference.intervals import bootstrap_estimates, profile_interval
 from estimation.inference.likelihood_ratio import TestResult, likelihood_ratio_test
 from estimation.inference.profiles import searched_profile, sketched_profile
-from estimation.inference.standard_errors import FIXED, Errors, Marked, Units, independent_units, sandwich_errors
+from estimation.inference.standard_errors import (
+    FIXED,
+    Errors,
+    Marked,
+    Units,
+    independent_units,
+    is_runaway_coefficient,
+    sandwich_errors,
+)
 from estimation.results.effects import covariate_effects, with_lam_moved
 from estimation.results.fingerprints import experience_fingerprint
 from estimation.results.fitted_model import FittedModel
@@ -173,6 +181,8 @@ class FitResult(FittedModel, ShownAsTables):
         else:
             for name in progress([name for name in names if (name, level) not in self.intervals], "Profiling"):
                 drop = max(ndtri(tail) ** 2, critical**2 * errors.design_effects.get(name, 1)) / 2
+                if is_runaway_coefficient(name, self.flags):
+                    drop = chdtri(2, 1 - level) * max(errors.design_effects.get(name, 1), 1) / 2
                 interval = profile_interval(self.with_data()[1], name, drop)
                 if self._move_to_higher(interval.higher, name):
                     return self.conf_int(level, names, method)

@@ -122,7 +122,7 @@ class FittedModel:
         """Each subject's term of `score`. It is quicker, since the integral's accuracy is not checked."""
         panel, layout = self._applied_to(history, None, role)
         values, heights = layout.values_of(self.params), np.zeros(len(history.roles))
-        heights[panel.subjects] = Likelihood(panel, layout).at_level(1).adapted(values).by_subject(values)[0]
+        heights[panel.subjects] = Likelihood(panel, layout).at_level(1).adapted(values).heights(values)
         return heights
 
     def predict(self, history: History | None = None, role: str | Sequence[str] | None = None) -> Floats:

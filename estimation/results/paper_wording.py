@@ -7,6 +7,7 @@ from estimation.inference.standard_errors import NOT_IDENTIFIED, ON_BOUND
 from estimation.results.fit_result import FitResult
 from estimation.results.tables import join_with_and
 from estimation.specification.covariates import owner_of
+from estimation.specification.specification import ESTIMATORS
 from ewa_agents.history.period_numbers import describe_periods
 from ewa_agents.learners.declarations import Parameter
 from ewa_agents.learners.hints import base_name
@@ -29,7 +30,8 @@ _NAME = re.compile(r"(?P<stem>[^:\[]*?)(?::(?P<covariate>[^\[]*))?(?P<spread>_sd
 def estimator_of(fit: FitResult) -> str:
     spec = fit.specification
     if spec.estimator == "auto":
-        return "mixed" if spec.vary else "pooled"
+        widened = not set(spec.vary) <= set(ESTIMATORS["mixed"])
+        return "random coefficients" if widened else "mixed" if spec.vary else "pooled"
     return _ESTIMATORS.get(spec.estimator, spec.estimator)
 
 

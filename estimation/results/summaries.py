@@ -130,9 +130,9 @@ def _choice_note(result: FitResult) -> str:
     first = [_PLAIN_NAMES.get(name, name) for name in vary if name in ESTIMATORS["auto"]]
     added = [_PLAIN_NAMES.get(name, name) for name in vary if name not in ESTIMATORS["auto"]]
     if not first:
-        return f"The data show that subjects differ in {join_with_and(added)}."
-    further = f"show that they also differ in {join_with_and(added)}" if added else "call for no more"
-    return f"Subjects may differ in {join_with_and(first)}, as in 'mixed'. The data {further}."
+        return f"Subjects may differ in {join_with_and(added)}, which improves the AIC."
+    further = f"They may also differ in {join_with_and(added)}, which improves the AIC" if added else ""
+    return f"Subjects may differ in {join_with_and(first)}, as in 'mixed'. {further or 'The data call for no more'}."
 
 
 def _common_notes(result: FitResult) -> list[str]:

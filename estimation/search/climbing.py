@@ -9,14 +9,16 @@ import numpy as np
 from scipy.optimize import minimize
 
 from estimation.likelihood.integrated import Likelihood
+from estimation.likelihood.quadrature import is_stochastic
 from estimation.search.coordinates import Coordinates
-from estimation.search.metric import Metric
+from estimation.search.metric import Metric, scores_give_curvature
 from ewa_agents.compiler.routines import IMPOSSIBLE
 from ewa_agents.runtime.progress import count_step
 from games.arrays import Floats
 
 PRECISION = 2e-5  # in log likelihood
 AGREEMENT = 0.05
+MAX_ITERATIONS, BRIEF = 500, 8
 MAX_ROUNDS = 40
 PATIENCE = 3  # rounds in a row that end no higher than an earlier one
 NEAR = 0.3  # in log likelihood, and in steps
@@ -32,6 +34,7 @@ class Peak:
     height: float
     likelihood: Likelihood  # with its nodes placed for `x`
     settled: bool = True  # false where the rule was too coarse to place it
+    curvature: Floats | None = None  # as the climb found it, where the next one would otherwise have to guess
 
 
 def slope(likelihood: Likelihood, coordinates: Coordinates, x: Floats) -> tuple[float, Floats]:
@@ -51,14 +54,22 @@ def highest(peaks: Iterable[Peak]) -> Peak:
 
 
 def climb(
-    likelihood: Likelihood, coordinates: Coordinates, x: Floats, tolerance: float, known: Peak | None = None
+    likelihood: Likelihood,
+    coordinates: Coordinates,
+    x: Floats,
+    tolerance: float,
+    known: Peak | None = None,
+    *,
+    curvature: Floats | None = None,
+    iterations: int = MAX_ITERATIONS,
 ) -> Peak:
     """Maximise with the nodes where they are. A climb that is about to end on the `known` peak stops there."""
     if not len(x):
         return Peak(x, slope(likelihood, coordinates, x)[0], likelihood)
     if known and np.array_equal(x, known.x):  # as where a start moves only what the model holds
         return known
-    metric, best = Metric(likelihood, coordinates, x), Peak(x, -np.inf, likelihood)
+    metric, best = Metric(likelihood, coordinates, x, curvature), Peak(x, -np.inf, likelihood)
+    path: list[tuple[Floats, Floats]] = []
     steps, latest, against = metric.steps, np.zeros(len(metric.start)), -metric.axes
 
     def loss(y: Floats) -> float:
@@ -70,6 +81,7 @@ def climb(
             return 1e30
         if height > best.height and coordinates.allows(point):
             best = Peak(point, height, likelihood)
+            path.append((point, gradient))
             if known and 0 < known.height - height < NEAR and (np.abs(point - known.x) < NEAR * steps).all():
                 best = known
                 raise _Arrived
@@ -80,9 +92,9 @@ def climb(
     # at a cost above the likelihood's own.
     limits = {"bounds": metric.bounds, "constraints": metric.constraints}
     with suppress(_Arrived):
-        options = {"ftol": tolerance, "maxiter": 500}
+        options = {"ftol": tolerance, "maxiter": iterations}
         minimize(loss, metric.start, jac=lambda y: latest, method="SLSQP", options=options, **limits)
-    return best
+    return replace(best, curvature=metric.curvature_along(path)) if metric.learns and best is not known else best
 
 
 def placed(likelihood: Likelihood, coordinates: Coordinates, x: Floats) -> Peak:
@@ -92,20 +104,31 @@ def placed(likelihood: Likelihood, coordinates: Coordinates, x: Floats) -> Peak:
     return Peak(x, likelihood.total(values)[0], likelihood)
 
 
-def settle(likelihood: Likelihood, coordinates: Coordinates, x: Floats, tolerance: float, gain: float) -> Peak:
+def settle(
+    likelihood: Likelihood,
+    coordinates: Coordinates,
+    x: Floats,
+    tolerance: float,
+    gain: float,
+    curvature: Floats | None = None,
+) -> Peak:
     """Place the nodes and climb, again and again until a climb adds less than `gain`.
 
     Where the rule is too coarse, climbs only chase its error, and what they add is gone once the nodes have moved.
     The result is then the place that was highest with its own nodes.
     """
     places: list[Peak] = []
+    # A climb that knows the curvature soon outruns a few nodes, and does better to move them than to go on.
+    brief = likelihood.adapts and is_stochastic(likelihood.layout.dimensions)
+    brief &= curvature is not None or scores_give_curvature(likelihood, coordinates)
+    iterations, gain = (BRIEF, min(gain, 40 * likelihood.tolerance)) if brief else (MAX_ITERATIONS, gain)
     for _ in range(MAX_ROUNDS):
         places.append(placed(likelihood, coordinates, x))
         likelihood, best = places[-1].likelihood, highest(places)
         if best not in places[-PATIENCE:]:
             break
-        peak = climb(likelihood, coordinates, x, tolerance)
-        x = peak.x
+        peak = climb(likelihood, coordinates, x, tolerance, curvature=curvature, iterations=iterations)
+        x, curvature = peak.x, peak.curvature
         if not likelihood.adapts or peak.height - places[-1].height < gain:
             return peak
-    return replace(best, settled=False)
+    return replace(best, settled=False, curvature=curvature)

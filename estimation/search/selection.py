@@ -12,7 +12,8 @@ from estimation.likelihood.kernel import LOGIT
 from estimation.likelihood.panel import Panel
 from estimation.search.climbing import Peak, placed, settle
 from estimation.search.coordinates import Coordinates
-from estimation.search.maximum import COSTLY, Maximum, maximise, prepare, rough
+from estimation.search.exploring import COSTLY, prepare
+from estimation.search.maximum import Maximum, maximise, rough
 from estimation.search.metric import subject_scores
 from estimation.search.starts import central_start
 from estimation.search.variance_scores import variance_scores

@@ -1,0 +1,112 @@
+"""The last stage of a search: the peaks are ranked on a finer rule, and the best one's integral is checked."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from estimation.likelihood.faults import find_the_fault
+from estimation.likelihood.integrated import Likelihood
+from estimation.likelihood.quadrature import is_stochastic
+from estimation.search.climbing import Peak, highest, placed, same, settle
+from estimation.search.coordinates import Coordinates
+from estimation.search.exploring import COSTLY, agreeing_count, near_the_best
+from ewa_agents.compiler.routines import IMPOSSIBLE
+
+FINEST_CLIMB = 4  # the rule after it is kept for checking
+
+
+class Judgement(NamedTuple):
+    peak: Peak
+    rivals: tuple[Peak, ...]
+    log_likelihood: float
+    integration_error: float
+    nodes: int
+    starts: int
+    agreed: int
+
+
+def judged(peaks: list[Peak], coordinates: Coordinates) -> Judgement:
+    """The highest of the peaks that were found on the coarsest rule, on a rule that is accurate."""
+    adapts = peaks[0].likelihood.adapts
+    noisy = adapts and is_stochastic(coordinates.layout.dimensions)
+    if noisy:  # the coarsest rule can steer a climb, but cannot rank the peaks
+        peaks = _on_finer_rule(peaks, coordinates)
+    peaks = sorted(peaks, key=lambda peak: -peak.height)
+    if not coordinates.allows(peaks[0].x):
+        raise ValueError("No parameters meet all of these bounds at once. Widen the bounds.")
+    if not peaks[0].height > IMPOSSIBLE / 2:
+        find_the_fault(peaks[0].likelihood.panel, coordinates.layout, coordinates.report(peaks[0].x))
+    distinct = [peak for k, peak in enumerate(peaks) if not any(same(peak, other) for other in peaks[:k])]
+    best = _best_refined(distinct, coordinates, noisy) if adapts else distinct[0]
+    best, integral = _checked(tidied(best, coordinates), coordinates)
+    return Judgement(best, tuple(distinct[1:4]), *integral, len(peaks), agreeing_count(peaks))
+
+
+def _on_finer_rule(peaks: list[Peak], coordinates: Coordinates) -> list[Peak]:
+    """Where evaluations are costly, peaks that only the coarse rule's noise keeps apart are measured once."""
+    best = highest(peaks)
+
+    def measured(peak: Peak) -> Peak:
+        return replace(placed(peak.likelihood.at_level(1), coordinates, peak.x), curvature=peak.curvature)
+
+    finer = measured(best)
+    return [
+        finer if near else measured(peak) for peak, near in zip(peaks, near_the_best(peaks, coordinates), strict=True)
+    ]
+
+
+def _best_refined(peaks: list[Peak], coordinates: Coordinates, noisy: bool) -> Peak:
+    """The best once all that come near the first have climbed on a finer rule. If `noisy`, a still finer one judges."""
+    candidates, margin = (peaks, 1.0) if noisy else (peaks[:3], 0.4)
+    tolerance = peaks[0].likelihood.tolerance  # stochastic errors cancel across subjects, and Gauss's add up
+    lowest = peaks[0].height - max(margin, tolerance / 2 if noisy else 3 * tolerance)
+    close = [_refined(peak, coordinates, 1) for peak in candidates if peak.height > lowest]
+    if noisy and len(close) > 1:
+        return max(close, key=lambda peak: peak.likelihood.at_level(2).heights(coordinates.values(peak.x)).sum())
+    return highest(close)
+
+
+def _refined(peak: Peak, coordinates: Coordinates, level: int) -> Peak:
+    likelihood = peak.likelihood.at_level(level)
+    tolerance = likelihood.tolerance
+    gain = np.clip(1, tolerance, 5 * tolerance)
+    return settle(likelihood, coordinates, peak.x, min(tolerance / 50, 0.03), gain, peak.curvature)
+
+
+def _checked(peak: Peak, coordinates: Coordinates) -> tuple[Peak, tuple[float, float, int]]:
+    """Climb again if a finer rule disagrees. Once a climb settles, refining changes the height but hardly the place."""
+    if not peak.likelihood.can_refine():
+        return peak, (peak.height, 0.0, peak.likelihood.node_count)
+    finer, values = peak.likelihood.at_level(peak.likelihood.level + 1), coordinates.values(peak.x)
+    heights = finer.heights(values)
+    error = finer.error(heights - peak.likelihood.heights(values))
+    if (error <= finer.tolerance and peak.settled) or finer.is_hopeless(error):
+        return peak, (float(heights.sum()), error, finer.node_count)
+    peak = _refined(peak, coordinates, finer.level)
+    while not peak.settled and peak.likelihood.can_refine() and peak.likelihood.level < FINEST_CLIMB:
+        if is_stochastic(coordinates.layout.dimensions) and peak.likelihood.work() > 25 * COSTLY:
+            break  # each further climb would take many seconds
+        peak = _refined(peak, coordinates, peak.likelihood.level + 1)
+    peak = tidied(peak, coordinates)
+    return peak, peak.likelihood.confirmed(coordinates.values(peak.x))
+
+
+def tidied(peak: Peak, coordinates: Coordinates) -> Peak:
+    """The same maximum, with spreads positive, the largest class first, and what is all but on a bound put there."""
+    x, likelihood, layout = peak.x.copy(), peak.likelihood, coordinates.layout
+    spreads = coordinates.spreads & (coordinates.low <= 0)
+    for i in np.flatnonzero(spreads & (np.abs(x) < 0.25) & (x != 0)):
+        without = np.where(np.arange(len(x)) == i, 0.0, x)
+        if likelihood.total(coordinates.values(without))[0] > peak.height - 0.003:
+            x = without
+    x = coordinates.snapped(x)
+    tidy = np.where(spreads, np.abs(x), x)
+    if layout.spec.classes > 1:
+        tidy = coordinates.point(layout.largest_class_first(coordinates.values(tidy)))
+    if not np.allclose(tidy, x):
+        afresh = Likelihood(likelihood.panel, layout).at_level(min(likelihood.level, 1))
+        likelihood = afresh.adapted(coordinates.values(tidy)).at_level(likelihood.level)
+    if np.array_equal(tidy, peak.x):
+        return peak
+    return Peak(tidy, likelihood.total(coordinates.values(tidy))[0], likelihood, peak.settled, peak.curvature)
