@@ -553,6 +553,7 @@ def test_a_network_is_drawn_and_parts_are_marked(open_tab, tmp_path):
     tab.drag("Timeline", 7)
     tab.shows("Who met whom in part 2, period 2")
     tab.expect(tab.page.locator(".network .node")).to_have_count(12)
+    tab.expect(tab.field("Matching")).to_have_value("lattice")
 
 
 def random_gesture(tab, control, rng):

@@ -21,6 +21,12 @@ def settings(state: DashboardState) -> list[Control]:
     return data_settings(state, state.session) if isinstance(state.session, Recording) else run_settings(state)
 
 
+def settings_inputs(state: DashboardState) -> list[object]:
+    """`settings` stay the same while these do, so a step need not build them again. A new setting is a new session."""
+    session, job = state.session, state.job
+    return [session, session.game, session.parts and session.period, state.role, state.kind, job and job.doing]
+
+
 def transport(state: DashboardState) -> list[Control]:
     session = state.session
     marks = [

@@ -39,6 +39,11 @@ def Receipt(serial: int, answered: int, refused: str) -> None:
     pass
 
 
+def _as_text(listed: list[Control]) -> str:
+    """Solara would search a list for child components, item by item, at every redraw."""
+    return json.dumps(listed, default=lambda value: np.asarray(value).tolist())
+
+
 @solara.component
 def Downloads(state: DashboardState, names: list[str]) -> None:
     def content(name: str) -> bytes | str:
@@ -79,9 +84,7 @@ def Page() -> None:
     solara.use_thread(work, [job], intrusive_cancel=False)
 
     def form(place: str, listed: list[Control]) -> None:
-        # As text, since Solara would search a list for child components, item by item, at every redraw.
-        text = json.dumps(listed, default=lambda value: np.asarray(value).tolist())
-        Controls(place=place, listed=text, event_act=act).key(place)
+        Controls(place=place, listed=_as_text(listed), event_act=act).key(place)
 
     def picture(place: str, html: str) -> None:
         Picture(place=place, html=html, event_act=act).key(place)
@@ -95,7 +98,8 @@ def Page() -> None:
     solara.Title("Learning in games")
     solara.Style(STYLE)
     with state.lock, solara.Div(classes=["ewa"]):
-        form("settings", controls.settings(state))
+        settings = solara.use_memo(lambda: _as_text(controls.settings(state)), controls.settings_inputs(state))
+        Controls(place="settings", listed=settings, event_act=act).key("settings")
         with solara.Div(classes=["ewa-bar"]):
             form("transport", controls.transport(state))
             form("tabs", controls.tabs(state))

@@ -1,7 +1,6 @@
 """The panel of settings. Its sliders, their ranges and their hints come from the players' classes."""
 
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 
 import numpy as np
 
@@ -43,7 +42,6 @@ def run_settings(state: DashboardState) -> list[Control]:
     ]
 
 
-@lru_cache(maxsize=256)
 def stops_of(parameter: Parameter, game: Game) -> list[float]:
     """Twenty even steps over a bounded range. Else round values over powers of ten, around the scale of its unit."""
     low, high = range_of(parameter)
