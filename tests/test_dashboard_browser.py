@@ -10,6 +10,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import pandas as pd
+import psutil
 import pytest
 from dashboard_process import running_dashboard
 from dashboard_tab import PATIENCE, Tab
@@ -160,6 +161,29 @@ def test_a_slider_sets_its_parameter_and_a_bad_value_keeps_the_run(open_tab):
     tab.click("Watch")
     tab.shows("9, 0")
     tab.at(4)
+
+
+def test_the_server_stops_in_the_middle_of_an_action(open_tab, tmp_path):
+    slow = f"""import time{RULES}
+    def choose(self):
+        if (self.model.period, self.seat) == (1, 0):
+            open({str(tmp_path / "busy")!r}, "w").close()
+            time.sleep(4)  # longer than the server waits for its connections to close
+        return super().choose()
+"""
+    (tmp_path / "rules.py").write_text(slow)
+    with running_dashboard(tmp_path, "--model", f"{tmp_path / 'rules.py'}:Creep") as (address, process):
+        tab = open_tab(address)
+        tab.click("Step")
+        tab.button("Step").click()
+        while not (tmp_path / "busy").exists():
+            tab.page.wait_for_timeout(20)
+        tab.page.close()
+        process.terminate()
+        _, running = psutil.wait_procs([process], timeout=30)
+        for stuck in running:
+            stuck.kill()
+        assert not running
 
 
 def test_two_tabs_do_not_share_a_model(open_tab):

@@ -1,10 +1,12 @@
 """Serve the page to this machine alone, with nothing fetched from or sent to any other."""
 
+import asyncio
 import errno
 import os
 import socket
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
 from functools import partial
 from importlib.metadata import PackageNotFoundError, distribution
 from typing import Any
@@ -94,6 +96,13 @@ def _application(new_state: Callable[[], DashboardState]) -> Any:
     from ewa_lab.dashboard import page
     from ewa_lab.dashboard.same_origin import SameOriginMiddleware
 
+    @asynccontextmanager
+    async def lifespan(_: Starlette) -> AsyncIterator[None]:
+        """Solara's own blocks the event loop until an action ends, while the action waits for the loop to answer."""
+        starlette.on_startup()
+        yield
+        await asyncio.to_thread(starlette.on_shutdown)
+
     page.new_state = new_state
     # Solara's own route would download any file that it does not find here.
     installed = StaticFiles(directory=settings.assets.proxy_cache_dir, follow_symlink=True)
@@ -105,5 +114,5 @@ def _application(new_state: Callable[[], DashboardState]) -> Any:
             Middleware(TrustedHostMiddleware, allowed_hosts=[HOST, "localhost"]),
             Middleware(SameOriginMiddleware),
         ],
-        lifespan=starlette.lifespan,
+        lifespan=lifespan,
     )
