@@ -16,9 +16,10 @@ import numpy as np
 import theory_yardsticks
 import yardsticks
 from scipy import stats
+from scipy.special import expit
 
 from estimation import compare, fit
-from ewa_agents import GameModel, Learner, Parameter, Population, simulate
+from ewa_agents import GameModel, Learner, Parameter, Population, State, simulate
 from ewa_agents.published import centipede_clusters, wilcox_pennies_players
 from games import Game, load_game
 
@@ -27,22 +28,24 @@ RANGES = {"delta": (0, 1), "phi": (0.7, 1), "kappa": (0, 0.3), "lam": (0.02, 0.2
 EWA = str(Path(sys.executable).with_name("ewa"))
 
 
-class TwoRates(Learner):
-    """A user's own theory, with no hints."""
+class Aspiration(Learner):
+    """A user's own theory, with no hints: a choice is reinforced by how far it beat what she has come to expect."""
 
-    gain = Parameter(0.3, low=0, high=1)
-    loss = Parameter(0.3, low=0, high=1)
+    memory = Parameter(0.8, low=0, high=1)
+    pace = Parameter(0.2, low=0, high=1)
+    aspiration = State()
 
     def learn(self, outcome):
-        error = outcome.earned - self.attractions
-        self.attractions += outcome.chosen * np.where(error > 0, self.gain, self.loss) * error
+        surprise = outcome.earned - self.aspiration
+        self.attractions = self.memory * self.attractions + outcome.chosen * surprise
+        self.aspiration += self.pace * surprise
 
 
 THEORIES = {
     "q-learning": ("q-learning", {"rate": (0.05, 0.5)}),
     "ewa+habit": ("ewa+habit", RANGES | {"habit": (0, 1), "habit_decay": (0, 0.9)}),
     "pattern-belief": ("pattern-belief", {"phi": (0.7, 1)}),
-    "TwoRates": (TwoRates, {"gain": (0.05, 0.5), "loss": (0.05, 0.5)}),
+    "Aspiration": (Aspiration, {"memory": (0.5, 0.95), "pace": (0.05, 0.5)}),
 }
 
 
@@ -57,9 +60,9 @@ def seconds(*calls, rounds=5):
     return np.median(times[1:], axis=0)
 
 
-def row(work, ours, theirs, figure, target=""):
+def row(work, ours, theirs, figure=""):
     times = ["" if t is None else f"{t * 1000:.3g} ms" if t < 1 else f"{t:.3g} s" for t in (ours, theirs)]
-    print(f"| {work} | {times[0]} | {times[1]} | {figure} | {target} |", flush=True)
+    print(f"| {work} | {times[0]} | {times[1]} | {figure} |", flush=True)
 
 
 def players(size, sessions=1, **options):
@@ -69,7 +72,7 @@ def players(size, sessions=1, **options):
     return Population(size, **values, **options), {k: np.tile(v, (2, sessions, 1)) for k, v in values.items()}
 
 
-def against_arrays(work, game, sessions, agents, periods, target, matching="random"):
+def against_arrays(work, game, sessions, agents, periods, matching="random"):
     people, arrays = players(agents // 2, sessions)
     arguments = (tuple(game.payoffs.values()), arrays, periods, 1)
     ours, *theirs = seconds(
@@ -83,13 +86,12 @@ def against_arrays(work, game, sessions, agents, periods, target, matching="rand
         ours,
         min(theirs),
         f"{min(theirs) / ours:.1f}× ({cost:.1f} ns)",
-        target,
     )
 
 
 def simulation():
-    against_arrays("2×2", PENNIES, 2000, 80, 36, "40×")
-    against_arrays("centipede", CENTIPEDE, 2000, 12, 100, "20×")
+    against_arrays("2×2", PENNIES, 2000, 80, 36)
+    against_arrays("centipede", CENTIPEDE, 2000, 12, 100)
     rules = [players(6, foregone=rule)[0] for rule in ("last", "clairvoyant", "average")]
     times = seconds(*(partial(simulate, CENTIPEDE, people, 100, 2000, rng=1) for people in rules), rounds=15)
     row(
@@ -97,9 +99,8 @@ def simulation():
         max(times),
         min(times),
         f"{max(times) / min(times):.2f} of the time",
-        "1.5",
     )
-    against_arrays("2×2", PENNIES, 1, 60_000, 100, "15×")
+    against_arrays("2×2", PENNIES, 1, 60_000, 100)
 
     given, drawn = players(40)[0], wilcox_pennies_players()
     parameters = [
@@ -121,7 +122,6 @@ def simulation():
         ours,
         plain + draws,
         f"{ours / (plain + draws):.2f} of the time",
-        "1.5",
     )
 
     def step_through():
@@ -133,7 +133,7 @@ def simulation():
     ours, theirs = seconds(
         step_through, lambda: yardsticks.simulate_mesa(tuple(PENNIES.payoffs.values()), players(40)[1], 100, 1)
     )
-    row("`GameModel`, 80 agents × 100, against `simulate_mesa`", ours, theirs, f"{theirs / ours:.1f}×", "2×")
+    row("`GameModel`, 80 agents × 100, against `simulate_mesa`", ours, theirs, f"{theirs / ours:.1f}×")
 
 
 def shapes():
@@ -148,7 +148,7 @@ def shapes():
         (50, 6, 1000, 40, "fixed"),
     ]:
         game = Game.from_arrays(*rng.uniform(0, 30, (2, strategies, strategies)))
-        against_arrays(f"{strategies}×{strategies}, {matching}", game, sessions, agents, periods, "10×", matching)
+        against_arrays(f"{strategies}×{strategies}, {matching}", game, sessions, agents, periods, matching)
     for name in ("minimum-effort", "median-action", "public-goods", "market-entry"):
         game = load_game(name)
         agents, strategies = 2 * game.group_size, len(game.strategies["player"])
@@ -170,7 +170,7 @@ def fitting():
     arrays = [
         (PENNIES.payoffs["row"], h.choices[:, :40].T.astype(int), h.situations[:, :40].T.astype(int)) for h in samples
     ]
-    for estimator, target in (("pooled", "5×, never lower"), ("mixed", "15×")):
+    for estimator in ("pooled", "mixed"):
 
         def product(estimator=estimator):
             return [fit(history, "row", estimator=estimator).log_likelihood for history in samples]
@@ -180,7 +180,7 @@ def fitting():
 
         ours, theirs = seconds(product, rival, rounds=3 if estimator == "pooled" else 1) / len(samples)
         note = f"; lowest lead {np.subtract(product(), rival()).min():+.0e}" if estimator == "pooled" else ""
-        row(f"`fit`, {estimator}, 40 × 36, against `fit_jax`", ours, theirs, f"{theirs / ours:.1f}×{note}", target)
+        row(f"`fit`, {estimator}, 40 × 36, against `fit_jax`", ours, theirs, f"{theirs / ours:.1f}×{note}")
 
 
 def theories():
@@ -256,12 +256,13 @@ def processes():
             fitted,
             imports,
             f"{fitted / imports:.2f} of the time",
-            "2.5",
         )
-        row("`ewa --help`, against the same", helped, imports, f"{helped / imports:.2f} of the time", "0.3")
-        start = time.perf_counter()
-        run(EWA, "demo", "--out", f"{folder}/demo.png", NUMBA_CACHE_DIR=folder)()
-        row("`ewa demo`, first run, with compiling", time.perf_counter() - start, None, "", "30 s")
+        row("`ewa --help`, against the same", helped, imports, f"{helped / imports:.2f} of the time")
+        first_runs = {"demo": ("--out", f"{folder}/demo.png"), "compare": (file, "--game", "asymmetric-pennies")}
+        for name, arguments in first_runs.items():
+            start = time.perf_counter()
+            run(EWA, name, *arguments, NUMBA_CACHE_DIR=f"{folder}/{name}")()
+            row(f"`ewa {name}`, first run, with compiling", time.perf_counter() - start, None)
 
     million = """
 import time
@@ -278,7 +279,6 @@ print(time.perf_counter() - start, next(line for line in open("/proc/self/status
         taken,
         None,
         f"{kilobytes / 1e6:.2f} GB",
-        "2 GB",
     )
 
 
@@ -289,11 +289,10 @@ def seven_strategies():
             f"`fit`, {estimator}, centipede, 30 × 100",
             *seconds(partial(fit, history, "odd", estimator=estimator), rounds=1),
             None,
-            "",
         )
-    row("`compare`, centipede, 30 × 100", *seconds(partial(compare, history, "odd"), rounds=1), None, "")
+    row("`compare`, centipede, 30 × 100", *seconds(partial(compare, history, "odd"), rounds=1), None)
     many = simulate(PENNIES, Population(40, lam=stats.lognorm(0.7, scale=0.1)), 36, 10, rng=1)
-    row("`fit`, mixed, 2×2, 400 × 36", *seconds(partial(fit, many, "row", estimator="mixed"), rounds=1), None, "")
+    row("`fit`, mixed, 2×2, 400 × 36", *seconds(partial(fit, many, "row", estimator="mixed"), rounds=1), None)
 
 
 def peers():
@@ -317,12 +316,45 @@ def peers():
         row(f"Stochastic fictitious play, one pair × 20,000, against {name}", ours, theirs, f"{theirs / ours:,.0f}×")
 
 
+def cpm_toolbox():
+    """For scale, a package in which a model is also written once: Q-learning for 40 subjects, from one start each."""
+    from cpm.generators import Parameters, Value, Wrapper
+    from cpm.optimisation import FminBound, minimise
+
+    def one_trial(parameters, trial):
+        values, choice = np.array(parameters.values, float), int(trial["observed"])
+        second = expit(parameters.lam * (values[1] - values[0]))
+        values[choice] += parameters.rate * (trial["payoff"] - values[choice])
+        return {"values": values, "dependent": np.array([second])}
+
+    history = simulate(PENNIES, Population.preset("q-learning", 40, rate=stats.uniform(0.05, 0.45), lam=0.1), 36, rng=1)
+    frame = history.to_frame().query("role == 'row'")
+    frame = frame.assign(observed=(frame["choice"] == PENNIES.strategies["row"][1]) * 1)[
+        ["subject", "observed", "payoff"]
+    ]
+    free = {name: Value(value=0.1, lower=0, upper=upper, prior="uniform") for name, upper in (("rate", 1), ("lam", 10))}
+    model = Wrapper(one_trial, frame[frame["subject"] == 1], Parameters(**free, values=np.zeros(2)))
+
+    def rival():
+        options = {"initial_guess": [[0.3, 0.1]], "approx_grad": True, "hessian": "finite_differences"}
+        search = FminBound(model, frame.groupby("subject"), minimisation=minimise.LogLikelihood.bernoulli, **options)
+        search.optimise(display=False)
+        return -search.export()["fun"].sum()
+
+    def product():
+        return fit(history, "row", "q-learning", "individual", initial="equal").log_likelihood
+
+    ours, theirs = seconds(product, rival, rounds=3)
+    figure = f"{theirs / ours:.1f}×; lead {product() - rival():+.1f}"
+    row("`fit`, individual, q-learning, 40 × 36, against cpm-toolbox", ours, theirs, figure)
+
+
 PARTS = {
     part.__name__: part
-    for part in (simulation, shapes, fitting, theories, compiling, processes, seven_strategies, peers)
+    for part in (simulation, shapes, fitting, theories, compiling, processes, seven_strategies, peers, cpm_toolbox)
 }
 
 if __name__ == "__main__":
-    print("| Work | ewa-agents | Yardstick | Result | Target |\n|---|---|---|---|---|")
+    print("| Work | ewa-agents | Yardstick | Result |\n|---|---|---|---|")
     for name in sys.argv[1:] or PARTS:
         PARTS[name]()

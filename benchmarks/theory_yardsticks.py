@@ -28,9 +28,10 @@ def _q_learn(p, table, a, chosen, faced, payoffs):
     return a + p["rate"] * chosen * (payoffs - a)
 
 
-def _two_rates_learn(p, table, a, chosen, faced, payoffs):
-    error = payoffs - a
-    return a + chosen * jnp.where(error > 0, p["gain"], p["loss"]) * error
+def _aspiration_learn(p, table, state, chosen, faced, payoffs):
+    a, aspiration = state
+    surprise = (chosen * payoffs).sum(-1, keepdims=True) - aspiration
+    return p["memory"] * a + chosen * surprise, aspiration + p["pace"] * surprise
 
 
 def _habit_start(p, table, a):
@@ -82,13 +83,13 @@ THEORIES = {
         [(0.9,), (0.5,), (0.99,), (0.2,)],
         0,
     ),
-    "TwoRates": Theory(
-        lambda p, table, a: a,
-        lambda p, a: (a, 0),
-        _two_rates_learn,
-        {"gain": (0, 1), "loss": (0, 1)},
-        [(0.3, 0.3), (0.05, 0.05), (0.7, 0.1), (0.1, 0.7)],
-        2,
+    "Aspiration": Theory(
+        lambda p, table, a: (a, jnp.zeros_like(a[..., :1])),
+        lambda p, state: (state[0], 0),
+        _aspiration_learn,
+        {"memory": (0, 1), "pace": (0, 1)},
+        [(0.8, 0.2), (0.95, 0.05), (0.3, 0.1), (0.6, 0.7)],
+        1,
     ),
 }
 
