@@ -78,17 +78,19 @@ def timed(name, against, limit):
 
 
 def accuracy():
-    """Against a fixed grid of 45³ nodes. In five dimensions no grid will do, so the race has 16,384 adaptive ones."""
-    for make in (public_goods, beauty_contest, patent_race):
-        history, role = make()
-        result = fit(history, role)
+    """Each fit's log likelihood against the finest adaptive rule, and in three dimensions a fixed grid of 45³ nodes."""
+    results = {make.__name__: fit(*make()) for make in (public_goods, beauty_contest, patent_race)}
+    results |= {f"compare, {name}": result for name, result in compare(*public_goods()).fits.items()}
+    for name, result in results.items():
         peak, coordinates = result.maximum.peak, result.maximum.coordinates
+        values, spec = coordinates.values(peak.x), result.specification
+        exact = {"finest": peak.likelihood.at_level(3).adapted(values).at_level(5).heights(values).sum()}
         if coordinates.layout.dimensions <= 3:
-            exact = log_likelihood(history, role, initial="free", nodes=45, **result.params)
-        else:
-            exact = peak.likelihood.at_level(4).total(coordinates.values(peak.x))[0]
-        gap, target = result.log_likelihood - exact, result.search["tolerance"]
-        print(f"{make.__name__}: off by {gap:+.3f}, with a target of {target:.3f}", flush=True)
+            options = {"model": spec.model, "initial": "free", "nodes": 45}
+            exact["grid"] = log_likelihood(result.history, result.role, **options, **result.params)
+        gaps = ", ".join(f"{result.log_likelihood - height:+.3f} from the {rule}" for rule, height in exact.items())
+        stated = f"stated {result.search['integration_error']:.3f}, tolerance {result.search['tolerance']:.3f}"
+        print(f"{name}: {gaps}; {stated}", flush=True)
 
 
 def growth(counts=(2, 3, 5, 7, 11, 21, 51, 101)):

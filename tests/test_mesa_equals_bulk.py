@@ -175,3 +175,13 @@ def test_group_numbers_survive_in_the_narrowest_type_that_holds_them(pairs, size
     table = history.to_frame().sort_values(["period", "group", "subject"])
     assert table["group"].min() == 1 and table["group"].max() == pairs
     assert table["choice"].iloc[::2].tolist() == table["other_choice"].iloc[1::2].tolist()
+
+
+@pytest.mark.parametrize("name", ["asymmetric-pennies", "stag-hunt", "minimum-effort"])
+def test_a_second_thread_that_draws_ahead_changes_nothing_in_one_large_session(name):
+    game = load_game(name)
+    parts = [Part(game, 6), Part(game, 3, "fixed", carry=1), Part(game, 9, carry=0.5)]  # some begin within a draw
+    people = Population(5100 * game.group_size // len(game.roles), lam=stats.lognorm(0.5, scale=0.1))
+    one, two = (simulate(parts, people, rng=3, threads=threads) for threads in (1, 2))
+    for record in ("choices", "situations", "groups"):
+        np.testing.assert_array_equal(getattr(one, record), getattr(two, record))

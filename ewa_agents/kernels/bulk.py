@@ -73,6 +73,7 @@ class Pack(NamedTuple):
     unlearned: Floats  # [block within the tile, state, lane], with no states unless someone may sit out
     outcome: Integers  # [(choice, situation, group), lane], and on a network the first two as recorded
     order: Order  # [(this period's, as shuffled), lane]
+    orders_ahead: Order  # [period within the draw, lane], with no periods unless `draw_ahead` fills it and `words`
     places: Words  # [(session, seat), lane]
     words: Words  # [period within the draw, lane]
     matching_places: Words
@@ -109,7 +110,7 @@ def play_sessions(
     """
     room, (first, last) = play.room, sessions
     together, cycle = pack.places.shape[1] // room.seats, cycle_length(room)
-    recorded = 3 if room.matching == NETWORK else 0
+    recorded, drawn = 3 if room.matching == NETWORK else 0, len(pack.orders_ahead) > 0
 
     for session in range(first, last, together):
         count, number = min(together, last - session), (session - first) // together
@@ -125,20 +126,21 @@ def play_sessions(
                 _start(pack, play)
             if opening and timing.carries[part] > 0:
                 _carry_in(pack, timing.carried[number], timing.carries[part])
-            if t % PERIODS_PER_DRAW == 0 or t == periods[0]:
-                draw, places = t // PERIODS_PER_DRAW, pack.places
-                fill_words(pack.words, play.key, Purpose.CHOICE.value, draw, session, places[0], places[1], lanes)
+            if (t % PERIODS_PER_DRAW == 0 or t == periods[0]) and not drawn:
+                _draw_for_choices(pack, play, session, lanes, t)
             failed = _learn_and_choose(pack, lanes, not opening, True, play, guesses, pack.words[t % PERIODS_PER_DRAW])
             if failed >= 0:
                 return session + failed // room.seats, failed % room.seats, t
-            if turn == 0 or opening:
+            order = pack.orders_ahead[t % PERIODS_PER_DRAW] if drawn else pack.order[0]
+            if (turn == 0 or opening) and not drawn:
                 shuffles, turn = origin + (t - origin) // cycle, (t - origin) % cycle
-                _shuffle(pack, play, session, count, shuffles, shuffles // PERIODS_PER_DRAW != filled)
+                shuffled = pack.order[1] if room.matching == ROUND_ROBIN else order
+                _shuffle(shuffled, pack, play, session, count, shuffles, shuffles // PERIODS_PER_DRAW != filled)
                 filled = shuffles // PERIODS_PER_DRAW
             if room.matching == NETWORK:
                 _meet_on_network(pack, room, count, pack.matching_words[shuffles % PERIODS_PER_DRAW])
             else:
-                _meet(pack, room, encoding, count, turn)
+                _meet(order, pack, room, encoding, count, turn)
             turn = turn + 1 if turn + 1 < cycle else 0
             for k in range(3):
                 _record(records[k], t, session * room.seats, pack.outcome[k + (recorded if k < 2 else 0)], lanes)
@@ -150,31 +152,34 @@ def play_sessions(
     return -1, -1, -1
 
 
+@kernel
+def draw_ahead(session: int, periods: tuple[int, int], play: Play, pack: Pack) -> None:
+    """All that one randomly matched session leaves to chance, in periods that share a draw. No choice affects it."""
+    _draw_for_choices(pack, play, session, play.room.seats, periods[0])
+    for t in range(periods[0], periods[1]):
+        _shuffle(pack.orders_ahead[t % PERIODS_PER_DRAW], pack, play, session, 1, t, t == periods[0])
+
+
 @inline
-def _shuffle(pack: Pack, play: Play, session: int, sessions: int, shuffles: int, new_draw: bool) -> None:
+def _draw_for_choices(pack: Pack, play: Play, session: int, lanes: int, period: int) -> None:
+    draw, places = period // PERIODS_PER_DRAW, pack.places
+    fill_words(pack.words, play.key, Purpose.CHOICE.value, draw, session, places[0], places[1], lanes)
+
+
+@inline
+def _shuffle(order: Order, pack: Pack, play: Play, session: int, sessions: int, shuffles: int, new_draw: bool) -> None:
     room, places, draw = play.room, pack.matching_places, shuffles // PERIODS_PER_DRAW
     if new_draw:
-        fill_words(
-            pack.matching_words,
-            play.key,
-            Purpose.MATCHING.value,
-            draw,
-            session,
-            places[0],
-            places[1],
-            sessions * room.words,
-        )
-    shuffled, words = (
-        pack.order[1 if room.matching == ROUND_ROBIN else 0],
-        pack.matching_words[shuffles % PERIODS_PER_DRAW],
-    )
+        count = sessions * room.words
+        fill_words(pack.matching_words, play.key, Purpose.MATCHING.value, draw, session, places[0], places[1], count)
+    words = pack.matching_words[shuffles % PERIODS_PER_DRAW]
     for s in range(0 if room.matching == NETWORK else sessions):
-        shuffle(shuffled, s * room.seats, room, words, s * room.words)
+        shuffle(order, s * room.seats, room, words, s * room.words)
 
 
 @subroutine
-def _meet(pack: Pack, room: Room, encoding: Encoding, sessions: int, turn: int) -> None:
-    order, choices, faced, met = pack.order[0], pack.outcome[0], pack.outcome[1], pack.outcome[2]
+def _meet(order: Order, pack: Pack, room: Room, encoding: Encoding, sessions: int, turn: int) -> None:
+    choices, faced, met = pack.outcome[0], pack.outcome[1], pack.outcome[2]
     for s in range(sessions if room.matching == ROUND_ROBIN else 0):
         rotate(order, pack.order[1], s * room.seats, room, turn)
     if room.group_size == 2:

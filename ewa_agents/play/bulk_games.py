@@ -73,6 +73,7 @@ class BulkGame:
             unlearned=zeros(tile, self._states * on_network),
             outcome=np.zeros((5 if on_network else 3, lanes), np.int32),
             order=np.tile(np.arange(lanes, dtype=np.uint32), (2, 1)),
+            orders_ahead=np.zeros((0, lanes), np.uint32),
             places=lane_places(sessions, room.seats),
             words=np.zeros((PERIODS_PER_DRAW, lanes), np.int32),
             matching_places=lane_places(sessions, room.words),
@@ -81,6 +82,11 @@ class BulkGame:
             unpaired=np.zeros(room.seats * on_network, np.uint8),
             pairing=np.zeros((2, (room.seats + BATCH) * on_network), np.uint32),
         )
+
+
+def for_drawing_ahead(pack: Pack) -> Pack:
+    """The same players, with room of its own for one draw's random numbers and matchings."""
+    return pack._replace(words=np.zeros_like(pack.words), orders_ahead=np.tile(pack.order[0], (PERIODS_PER_DRAW, 1)))
 
 
 def _stacked(rows: list[Any], dtype: Any) -> Any:

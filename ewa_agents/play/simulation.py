@@ -2,25 +2,26 @@
 
 import threading
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import cycle, groupby, pairwise, repeat
 from typing import Any
 
 import numpy as np
 
 from ewa_agents.history.history import History
-from ewa_agents.kernels.bulk import Column, Timing, play_sessions
+from ewa_agents.kernels.bulk import Column, Pack, Play, Timing, draw_ahead, play_sessions
 from ewa_agents.kernels.lanes import WIDTH, zeros
-from ewa_agents.kernels.randomness import Seed, resolve_seed
+from ewa_agents.kernels.matching import RANDOM
+from ewa_agents.kernels.randomness import PERIODS_PER_DRAW, Seed, resolve_seed
 from ewa_agents.kernels.rounds import padded
 from ewa_agents.learners.foregone import rules_with_memory
 from ewa_agents.learners.library import is_scripted
-from ewa_agents.play.bulk_games import BulkGame
+from ewa_agents.play.bulk_games import BulkGame, for_drawing_ahead
 from ewa_agents.play.cohort import no_probabilities
 from ewa_agents.play.parts import Games, as_parts
 from ewa_agents.play.timetable import Timetable, treatment_of
 from ewa_agents.populations.seating import Populations, Seating
 from ewa_agents.runtime.memory import check_memory
-from ewa_agents.runtime.threads import in_threads, thread_count
+from ewa_agents.runtime.threads import in_threads, prefetched, thread_count
 from games import Game
 from games.arrays import Floats
 from games.names import whole_number
@@ -30,6 +31,8 @@ PACKS_CARRIED = 128  # so many play a part before any goes on to the next, which
 HUGE_PAGE = 2**21
 WORK_PER_THREAD = 1_200_000  # agent-periods times values, below which a second thread costs more than it saves
 WORK_PER_TASK = 200_000_000  # often enough for a progress bar and for Ctrl-C
+SEATS_FOR_TWO_THREADS = 10_000  # in a lone session
+Span = tuple[int, int]  # of periods
 Failure = tuple[int, int, int]  # a session, a seat and a period
 
 
@@ -95,6 +98,7 @@ class _Run:
             if (stage.seating, stage.matching) not in compiled:
                 compiled[stage.seating, stage.matching] = BulkGame(stage.seating, stage.room, seed, remembering)
         self.games = [compiled[stage.seating, stage.matching] for stage in self.stages]
+        self.spare_thread = sessions == 1 < threads
         self.width = max(game.width for game in self.games)
         self.records = _allocate((timetable.periods, sessions * self.seats), types)
 
@@ -113,8 +117,12 @@ class _Run:
             stretch = stretch if own[1] - first <= together else self.stages[-1].closing
             for game, traits, timing in timings:
                 opening, closing = timing.openings[[0, -1]].tolist()
-                for start in range(opening, closing, stretch):
-                    span, play, pack = (start, min(start + stretch, closing)), game.play, packs[game]
+                play, room = game.play, game.play.room
+                if self.spare_thread and room.matching == RANDOM and room.seats >= SEATS_FOR_TWO_THREADS:
+                    spans = _drawn_ahead(first, opening, closing, play, packs[game])
+                else:
+                    spans = zip(pairwise([*range(opening, closing, stretch), closing]), repeat(packs[game]))
+                for span, pack in spans:
                     failure = play_sessions(own, span, timing, traits, play, game.encoding, game.guesses, pack, columns)
                     if failure[0] >= 0 or self.stopped.is_set():
                         return failure
@@ -129,6 +137,17 @@ class _Run:
             own = slice((parts := list(numbers))[0], parts[-1] + 2)
             timing = Timing(openings[own], carries[own], origins[own], carried)
             yield game, self.traits[self.stages[parts[0]].source], timing
+
+
+def _drawn_ahead(session: int, opening: int, closing: int, play: Play, pack: Pack) -> Iterator[tuple[Span, Pack]]:
+    """A few periods at a time, whose random numbers and matchings another thread drew while the last were played."""
+
+    def draw(task: tuple[Span, Pack]) -> tuple[Span, Pack]:
+        draw_ahead(session, task[0], play, task[1])
+        return task
+
+    edges = [opening, *range(padded(opening + 1, PERIODS_PER_DRAW), closing, PERIODS_PER_DRAW), closing]
+    return prefetched(draw, zip(pairwise(edges), cycle([for_drawing_ahead(pack), for_drawing_ahead(pack)])))
 
 
 def _check_memory(timetable: Timetable, sessions: int, threads: int, bytes_per_round: int) -> None:

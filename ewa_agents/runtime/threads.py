@@ -1,12 +1,13 @@
 """Sharing work among threads."""
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from itertools import chain, pairwise
 from threading import Event
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
 
@@ -52,6 +53,13 @@ def thread_count(threads: int | None = None) -> int:
     if threads is None and _ONE_CORE.get():
         return 1
     return whole_number(vars(numba.config)["NUMBA_NUM_THREADS"] if threads is None else threads, "threads")
+
+
+def prefetched(work: Callable[[Task], Outcome], tasks: Iterable[Task]) -> Iterator[Outcome]:
+    """Each task's outcome in turn. Another thread works on the next one while the caller uses this one."""
+    with ThreadPoolExecutor(1) as pool:
+        for current, _ in pairwise(chain((pool.submit(work, task) for task in tasks), [None])):
+            yield cast(Future[Outcome], current).result()
 
 
 def in_threads(
