@@ -46,7 +46,7 @@ def profile_interval(maximum: Maximum, name: str, drop: float) -> ProfileInterva
     best = highest([top, *(placed(top.likelihood, coordinates, x) for x in met if coordinates.allows(x))])
     return ProfileInterval(
         (_closed(maximum, name, ends[0]), _closed(maximum, name, ends[1])),
-        [coordinates.report(best.x)] * (best.height > top.height + AGREEMENT),
+        [coordinates.report(best.x)] * (best.height > top.height + maximum.resolution),
     )
 
 

@@ -31,7 +31,6 @@ from estimation.results.robustness import Check, Robustness, check_add_ons, robu
 from estimation.results.saving import result_to_dict, save_tables
 from estimation.results.summaries import fit_tables
 from estimation.results.tables import ShownAsTables, Table
-from estimation.search.climbing import AGREEMENT
 from estimation.search.maximum import Maximum, maximise
 from estimation.specification.nesting import pooled_specification
 from estimation.specification.scales import NAMES
@@ -207,7 +206,9 @@ class FitResult(FittedModel, ShownAsTables):
         maximum = self.with_data()[1]
         name = pick(name, maximum.coordinates.names, "estimated parameter")
         points = (sketched_profile if sketch else searched_profile)(maximum, name, [float(value) for value in values])
-        above = [point for point in points.values() if point.log_likelihood > self.log_likelihood + AGREEMENT]
+        above = [
+            point for point in points.values() if point.log_likelihood > maximum.log_likelihood + maximum.resolution
+        ]
         self._move_to_higher([point.params for point in above], name)
         heights = {value: point.log_likelihood for value, point in points.items()}
         return pd.Series(heights, name="log_likelihood").rename_axis(name)
@@ -250,7 +251,7 @@ class FitResult(FittedModel, ShownAsTables):
         """Search on from `guesses`. If that ends higher, become that fit, and forget all that rested on this one."""
         history, maximum = self.with_data()
         found = maximise(maximum.panel, self.specification, guesses=guesses) if guesses else maximum
-        if found.log_likelihood <= maximum.log_likelihood + AGREEMENT:
+        if found.log_likelihood <= maximum.log_likelihood + maximum.resolution:
             return False
         message = (
             f"Profiling {name} found a higher maximum: {found.log_likelihood:.2f} in place of "

@@ -11,7 +11,7 @@ from scipy.special import chdtri
 from estimation.likelihood.faults import find_the_fault
 from estimation.likelihood.integrated import Likelihood
 from estimation.likelihood.panel import Panel
-from estimation.search.climbing import PRECISION, Peak, climb, highest, placed
+from estimation.search.climbing import AGREEMENT, PRECISION, Peak, climb, highest, placed
 from estimation.search.coordinates import Coordinates
 from estimation.search.exploring import (
     COSTLY,
@@ -62,6 +62,12 @@ class Maximum:
     def params(self) -> dict[str, float]:
         """Without the last digits, in which the change of coordinates would turn a fixed 1 into 0.999…"""
         return {name: float(f"{value:.14g}") for name, value in self.coordinates.report(self.peak.x).items()}
+
+    @property
+    def resolution(self) -> float:
+        """The least gain in log likelihood that shows another point to be higher, and is not the integral's error."""
+        likelihood = self.peak.likelihood
+        return max(AGREEMENT, likelihood.tolerance * likelihood.adapts)
 
     def restated(self, panel: Panel, spec: Specification) -> "Maximum":
         """The same maximum under another specification, whose likelihood must be the same function."""
