@@ -15,7 +15,7 @@ from scipy import stats
 
 from estimation import compare, fit, goodness_of_fit, paper_table
 from ewa_agents import GameModel, Part, Population, expected_play, read_history, simulate
-from games import Game
+from games import Game, game_to_toml
 
 SIZES = {"small": (2, 20), "usual": (10, 40), "large": (100, 40)}  # sessions of 12 subjects, and periods
 GAME = Game.from_arrays(np.random.default_rng(2027).integers(0, 20, (4, 4)), name="random")
@@ -29,7 +29,7 @@ def people(size=12):
 def features(sessions, periods, folder):
     """Each feature's name and a call that uses it. Later ones read what earlier ones made."""
     made, data, saved = {}, folder / "data.csv", folder / "fit.json"
-    GAME.save(game_file := folder / "game.toml")
+    (game_file := folder / "game.toml").write_text(game_to_toml(GAME))
     parts = [Part(GAME, periods // 4, carry=0.5)] * 4
 
     def keep(name, call):

@@ -22,7 +22,7 @@ from estimation.search.exploring import (
     prepare,
     settled,
 )
-from estimation.search.refining import judged, tidied
+from estimation.search.refining import comparable, judged, tidied
 from estimation.search.starts import (
     central_start,
     may_have_valleys,
@@ -192,7 +192,9 @@ def _is_bumpy(peaks: list[Peak], coordinates: Coordinates) -> bool:
     """Whether the sample is so small, or the starts so divided, that a higher peak may well have been missed."""
     choices = peaks[0].likelihood.panel.choices
     few = VERY_FEW_OF_ONE_SUBJECT if coordinates.layout.spec.estimator == "individual" else VERY_FEW_CHOICES
-    return choices < few or (choices < FEW_CHOICES and 2 * agreeing_count(peaks) < len(peaks))
+    if not few <= choices < FEW_CHOICES:
+        return choices < few
+    return 2 * agreeing_count(comparable(peaks, coordinates)) < len(peaks)
 
 
 def height_at(panel: Panel, spec: Specification, params: Mapping[str, float]) -> float:

@@ -30,9 +30,7 @@ def judged(peaks: list[Peak], coordinates: Coordinates) -> Judgement:
     """The highest of the peaks that were found on the coarsest rule, on a rule that is accurate."""
     adapts = peaks[0].likelihood.adapts
     noisy = adapts and is_stochastic(coordinates.layout.dimensions)
-    if noisy:  # the coarsest rule can steer a climb, but cannot rank the peaks
-        peaks = _on_finer_rule(peaks, coordinates)
-    peaks = sorted(peaks, key=lambda peak: -peak.height)
+    peaks = sorted(comparable(peaks, coordinates), key=lambda peak: -peak.height)
     if not coordinates.allows(peaks[0].x):
         raise ValueError("No parameters meet all of these bounds at once. Widen the bounds.")
     if not peaks[0].height > IMPOSSIBLE / 2:
@@ -43,8 +41,13 @@ def judged(peaks: list[Peak], coordinates: Coordinates) -> Judgement:
     return Judgement(best, tuple(distinct[1:4]), *integral, len(peaks), agreeing_count(peaks))
 
 
-def _on_finer_rule(peaks: list[Peak], coordinates: Coordinates) -> list[Peak]:
-    """Where evaluations are costly, peaks that only the coarse rule's noise keeps apart are measured once."""
+def comparable(peaks: list[Peak], coordinates: Coordinates) -> list[Peak]:
+    """With heights that can be compared. The coarsest stochastic rule can steer a climb, but cannot rank the peaks.
+
+    Where evaluations are costly, peaks that only that rule's noise keeps apart are measured once.
+    """
+    if not (peaks[0].likelihood.adapts and is_stochastic(coordinates.layout.dimensions)):
+        return peaks
     best = highest(peaks)
 
     def measured(peak: Peak) -> Peak:

@@ -55,7 +55,7 @@ def _allows(spec: Specification, held: Mapping[str, float]) -> bool:
 def _holding(spec: Specification, held: Mapping[str, float]) -> Specification:
     names = {twin for name in held for twin in spec.learner.declared.twins(name)}
     narrower = _without(spec, lambda name: owner_of(name) in names)
-    return replace(narrower, fix={**narrower.fix, **held})
+    return replace(narrower, fix=dict(sorted({**narrower.fix, **held}.items())))  # equal however it was reached
 
 
 def _without(spec: Specification, dropped: Callable[[str], bool]) -> Specification:
