@@ -75,7 +75,8 @@ class BulkGame:
             order=np.tile(np.arange(lanes, dtype=np.uint32), (2, 1)),
             orders_ahead=np.zeros((0, lanes), np.uint32),
             places=lane_places(sessions, room.seats),
-            words=np.zeros((PERIODS_PER_DRAW, lanes), np.int32),
+            # Spare lanes keep these. A word of 0 would draw ½, a tie that is weighed again exactly in every period.
+            words=np.full((PERIODS_PER_DRAW, lanes), -(2**31), np.int32),
             matching_places=lane_places(sessions, room.words),
             matching_words=np.zeros((PERIODS_PER_DRAW, sessions * room.words), np.int32),
             tally=np.zeros(strategies, np.int32),
@@ -86,7 +87,7 @@ class BulkGame:
 
 def for_drawing_ahead(pack: Pack) -> Pack:
     """The same players, with room of its own for one draw's random numbers and matchings."""
-    return pack._replace(words=np.zeros_like(pack.words), orders_ahead=np.tile(pack.order[0], (PERIODS_PER_DRAW, 1)))
+    return pack._replace(words=pack.words.copy(), orders_ahead=np.tile(pack.order[0], (PERIODS_PER_DRAW, 1)))
 
 
 def _stacked(rows: list[Any], dtype: Any) -> Any:
