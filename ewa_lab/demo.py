@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from estimation import fit
+from estimation import fit, log_likelihood
 from estimation.results.tables import Table
-from ewa_agents import History, simulate
+from ewa_agents import History, read_history, simulate
 from ewa_agents.plots import COLOURS, new_figure, plot_choice_shares, styled
 from ewa_agents.published import wilcox_pennies_players
+from ewa_agents.runtime.processes import process_pool
 from ewa_agents.runtime.progress import progress
 from games import load_game
 
@@ -24,13 +25,22 @@ ESTIMATORS = {"pooled": "pooled fit", "mixed": "mixed fit"}
 
 def run(samples: int, seed: int) -> tuple[History, pd.DataFrame]:
     """The play, and each estimator's estimates for the row players of each experiment."""
-    history = simulate(GAME, wilcox_pennies_players("HIGH", delta=1), 36, samples, "round-robin", rng=seed)
-    rows = [
-        {"estimator": estimator, **fit(history.select(history.sessions == sample), "row", estimator=estimator).params}
-        for sample in progress(range(samples), "Fitting")
-        for estimator in ESTIMATORS
-    ]
+    with process_pool() as pool:
+        if pool:
+            pool.submit(_compile_the_likelihood)
+        history = simulate(GAME, wilcox_pennies_players("HIGH", delta=1), 36, samples, "round-robin", rng=seed)
+        rows = [
+            {"estimator": name, **fit(history.select(history.sessions == sample), "row", estimator=name).params}
+            for sample in progress(range(samples), "Fitting")
+            for name in ESTIMATORS
+        ]
     return history, pd.DataFrame(rows).set_index("estimator")
+
+
+def _compile_the_likelihood() -> None:
+    """On a first run this fills the cache on disk, while the other process compiles the simulation."""
+    pair = {"period": 1, "subject": [1, 2], "role": GAME.roles, "group": 1, "choice": ["up", "left"]}
+    log_likelihood(read_history(pd.DataFrame(pair), GAME), "row", delta=1, phi=1, kappa=0, lam=1, n0=1)
 
 
 def truth_beside_estimates(history: History, estimates: pd.DataFrame) -> Table:

@@ -18,7 +18,7 @@ _SOURCES = [path for folder in ("kernels", "compiler") for path in sorted((_PACK
 FINGERPRINT = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
 
 # Callers allocate every array, so kernels need no reference counting, which would slow their inner loops.
-_OPTIONS = {"error_model": "numpy", "_nrt": False}
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 def inline(function: Function) -> Function:
@@ -34,7 +34,7 @@ def subroutine(function: Function) -> Function:
 def kernel(function: Function) -> Function:
     """A compiled function that releases the GIL and is cached on disk."""
     function.__qualname__ += f"_{FINGERPRINT}"
-    options: dict[str, Any] = {"nogil": True, "no_cfunc_wrapper": True, **_OPTIONS}
+    options: dict[str, Any] = {"nogil": True, **_OPTIONS}
     compiled = numba.njit(**options)(function)
     # Where no folder is writable each process compiles for itself, and under NUMBA_DISABLE_JIT there is no cache.
     with suppress(RuntimeError, AttributeError):
