@@ -31,5 +31,6 @@ def test_intervals_for_delta_cover_it(delta):
 @pytest.mark.slow
 def test_memory_in_rock_paper_scissors_dumb_is_near_blands(lab_data):
     """The means of δ and λ are not near his: see docs/explanation/estimators.md."""
-    means = benchmark.bland().moments()["mean"]
+    means = (result := benchmark.bland()).moments()["mean"]
+    assert result.std_errors["phi"] < 0.03  # a curvature from too coarse a rule would call it not identified
     assert means["phi"] == pytest.approx(0.861, abs=2 * 0.013) and means["rho"] == pytest.approx(0.369, abs=2 * 0.051)

@@ -203,8 +203,8 @@ def _steps(coordinates: Coordinates, x: Floats) -> Floats:
 def _curvature(maximum: Maximum, at_bound: NDArray[np.bool_]) -> Floats:
     """Minus the Hessian, from differences of the analytic gradient."""
     likelihood, coordinates, x = maximum.peak.likelihood, maximum.coordinates, maximum.peak.x
-    if likelihood.work() > 10 * COSTLY:
-        likelihood = likelihood.at_level(min(likelihood.level, 1))
+    while likelihood.level > 1 and likelihood.work() > 60 * COSTLY:
+        likelihood = likelihood.at_level(likelihood.level - 1)
     here = slope(likelihood, coordinates, x)[1]
     rows = np.array(
         [(here - slope(likelihood, coordinates, x + step)[1]) / step.sum() for step in _steps(coordinates, x)]
