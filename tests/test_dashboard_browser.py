@@ -5,6 +5,7 @@ import random
 import re
 import runpy
 import shutil
+import time
 from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -163,7 +164,8 @@ def test_a_slider_sets_its_parameter_and_a_bad_value_keeps_the_run(open_tab):
     tab.at(4)
 
 
-def test_the_server_stops_in_the_middle_of_an_action(open_tab, tmp_path):
+@pytest.mark.parametrize("pause", [0, 0.5])  # in half a second the closed page's last request arrives, and waits too
+def test_the_server_stops_in_the_middle_of_an_action(open_tab, tmp_path, pause):
     slow = f"""import time{RULES}
     def choose(self):
         if (self.model.period, self.seat) == (1, 0):
@@ -179,6 +181,7 @@ def test_the_server_stops_in_the_middle_of_an_action(open_tab, tmp_path):
         while not (tmp_path / "busy").exists():
             tab.page.wait_for_timeout(20)
         tab.page.close()
+        time.sleep(pause)
         process.terminate()
         _, running = psutil.wait_procs([process], timeout=30)
         for stuck in running:

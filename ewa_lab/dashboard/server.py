@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import logging
 import os
 import socket
 import warnings
@@ -55,7 +56,13 @@ def serve(source: Source, theories: Sequence[Theory], port: int, on_ready: Calla
 
         on_ready(f"http://{HOST}:{listener.getsockname()[1]}")
         config = uvicorn.Config(application, log_level="warning", workers=1, timeout_graceful_shutdown=2)
+        logging.getLogger("uvicorn.error").addFilter(_is_not_cancelled)
         uvicorn.Server(config).run([listener])
+
+
+def _is_not_cancelled(record: logging.LogRecord) -> bool:
+    """A request that waits for a long action is cancelled when the server stops, which needs no traceback."""
+    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
 
 
 def _check_extra() -> None:
