@@ -139,7 +139,8 @@ class Likelihood:
         elif self.level == 0 and dimensions < 8 and not other._settled:  # Newton's steps can cycle
             other._centre(other._by_moments, values, 1)
         if self._centred and not (searching or other._settled):
-            before, after = (one._evaluate(values, [1] * len(self._compiled)) for one in (self, other))
+            # Rotated afresh, since a climb has tuned the parameters to the luck of the old nodes.
+            before, after = (one._rotated(-1)._evaluate(values, [1] * len(self._compiled)) for one in (self, other))
             other._move_nodes([*map(better_of, self._posteriors, other._posteriors, np.subtract(after, before))])
         return other
 
@@ -185,12 +186,17 @@ class Likelihood:
     def _move_nodes(self, posteriors: list[Posteriors]) -> None:
         self._posteriors, self._nodes, self._centred = posteriors, [*map(self._place, posteriors)], True
 
+    def _rotated(self, turn: int) -> Self:
+        other = copy(self)
+        other._nodes = [self._place(posteriors, turn) for posteriors in self._posteriors]
+        return other
+
     def _by_moments(self, values: Floats, step: int) -> list[Posteriors]:
         # The coarsest stochastic rule can steer a search, but is too noisy for a covariance. Importance sampling
         # is biased if the points that chose the proposal are used again, so each step rotates them afresh.
         dimensions, probing = self.layout.dimensions, copy(self)
         probing.level = max(self.level, int(is_stochastic(dimensions)))
-        probing._nodes = [probing._place(posteriors, turn=step + 1) for posteriors in self._posteriors]
+        probing = probing._rotated(step + 1)
         return [
             match_moments(old, output[:, -dimensions * (dimensions + 1) :].reshape(-1, dimensions + 1, dimensions))
             for old, output in zip(self._posteriors, probing._outputs(values, moments=True), strict=True)

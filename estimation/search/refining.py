@@ -81,18 +81,30 @@ def _checked(peak: Peak, coordinates: Coordinates) -> tuple[Peak, tuple[float, f
     """Climb again if a finer rule disagrees. Once a climb settles, refining changes the height but hardly the place."""
     if not peak.likelihood.can_refine():
         return peak, (peak.height, 0.0, peak.likelihood.node_count)
-    finer, values = peak.likelihood.at_level(peak.likelihood.level + 1), coordinates.values(peak.x)
-    heights = finer.heights(values)
-    error = finer.error(heights - peak.likelihood.heights(values))
+    finer, height, error = _on_next_rule(peak, coordinates)
     if (error <= finer.tolerance and peak.settled) or finer.is_hopeless(error):
-        return peak, (float(heights.sum()), error, finer.node_count)
+        return peak, (height, error, finer.node_count)
     peak = _refined(peak, coordinates, finer.level)
-    while not peak.settled and peak.likelihood.can_refine() and peak.likelihood.level < FINEST_CLIMB:
-        if is_stochastic(coordinates.layout.dimensions) and peak.likelihood.work() > 25 * COSTLY:
-            break  # each further climb would take many seconds
+    while peak.likelihood.can_refine() and peak.likelihood.level < FINEST_CLIMB and _needs_finer(peak, coordinates):
         peak = _refined(peak, coordinates, peak.likelihood.level + 1)
     peak = tidied(peak, coordinates)
     return peak, peak.likelihood.confirmed(coordinates.values(peak.x))
+
+
+def _on_next_rule(peak: Peak, coordinates: Coordinates) -> tuple[Likelihood, float, float]:
+    """The next finer rule, the peak's height on it, and that height's likely error."""
+    finer, values = peak.likelihood.at_level(peak.likelihood.level + 1), coordinates.values(peak.x)
+    heights = finer.heights(values)
+    return finer, float(heights.sum()), finer.error(heights - peak.likelihood.heights(values))
+
+
+def _needs_finer(peak: Peak, coordinates: Coordinates) -> bool:
+    """Whether to climb on the next rule. A stochastic one can settle on a peak of its own error, so that is checked."""
+    if not is_stochastic(coordinates.layout.dimensions):
+        return not peak.settled
+    if peak.likelihood.work() > 25 * COSTLY:
+        return False  # each further climb would take many seconds
+    return not peak.settled or _on_next_rule(peak, coordinates)[2] > 10 * peak.likelihood.tolerance
 
 
 def tidied(peak: Peak, coordinates: Coordinates) -> Peak:
