@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from estimation.likelihood.quadrature import is_stochastic
 from games.arrays import Floats
 
 REACH = 3**0.5  # of Newton's probes, in standard deviations: the three-point Gauss–Hermite rule
@@ -30,7 +29,8 @@ class Posteriors(NamedTuple):
 
 
 def can_match_moments(dimensions: int, nodes: int) -> bool:
-    return not is_stochastic(dimensions) or nodes >= 5 * dimensions**2
+    """Whether a stochastic rule has enough nodes to estimate a covariance."""
+    return nodes >= 5 * dimensions**2
 
 
 def match_moments(old: Posteriors, moments: Floats) -> Posteriors:

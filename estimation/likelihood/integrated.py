@@ -28,6 +28,7 @@ class Likelihood:
         self.panel, self.layout, self.level = panel, layout, 0
         dimensions, lanes = layout.dimensions, panel.lane_count
         self.adapts = dimensions > 0 and layout.spec.nodes is None
+        self.noisy = self.adapts and is_stochastic(dimensions)  # whether its rule is the rotated one
         blocks = [panel.blocks[rule] for rule in layout.spec.foregone]
         # Where subjects meet several settings, each has derivatives by all the rows, and so all are summed together.
         self._groups = panel.treatments * (not blocks[0].stride)
@@ -194,9 +195,7 @@ class Likelihood:
     def _by_moments(self, values: Floats, step: int) -> list[Posteriors]:
         # The coarsest stochastic rule can steer a search, but is too noisy for a covariance. Importance sampling
         # is biased if the points that chose the proposal are used again, so each step rotates them afresh.
-        dimensions, probing = self.layout.dimensions, copy(self)
-        probing.level = max(self.level, int(is_stochastic(dimensions)))
-        probing = probing._rotated(step + 1)
+        dimensions, probing = self.layout.dimensions, self.at_level(max(self.level, int(self.noisy)))._rotated(step + 1)
         return [
             match_moments(old, output[:, -dimensions * (dimensions + 1) :].reshape(-1, dimensions + 1, dimensions))
             for old, output in zip(self._posteriors, probing._outputs(values, moments=True), strict=True)
@@ -217,8 +216,8 @@ class Likelihood:
         )
 
     def _place(self, posteriors: Posteriors, turn: int = 0) -> Nodes:
-        roots = posteriors.roots
-        if self.adapts and is_stochastic(dimensions := self.layout.dimensions):
+        roots, dimensions = posteriors.roots, self.layout.dimensions
+        if self.noisy:
             turns = np.zeros(len(roots), int)
             turns[self.panel.lanes] = (self.panel.marks + turn) % len(rotations(dimensions))
             roots = roots @ rotations(dimensions)[turns]

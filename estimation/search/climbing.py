@@ -9,7 +9,6 @@ import numpy as np
 from scipy.optimize import minimize
 
 from estimation.likelihood.integrated import Likelihood
-from estimation.likelihood.quadrature import is_stochastic
 from estimation.search.coordinates import Coordinates
 from estimation.search.metric import Metric, scores_give_curvature
 from ewa_agents.compiler.routines import IMPOSSIBLE
@@ -119,7 +118,7 @@ def settle(
     """
     places: list[Peak] = []
     # A climb that knows the curvature soon outruns a few nodes, and does better to move them than to go on.
-    brief = likelihood.adapts and is_stochastic(likelihood.layout.dimensions)
+    brief = likelihood.noisy
     brief &= curvature is not None or scores_give_curvature(likelihood, coordinates)
     iterations, gain = (BRIEF, min(gain, 40 * likelihood.tolerance)) if brief else (MAX_ITERATIONS, gain)
     for _ in range(MAX_ROUNDS):

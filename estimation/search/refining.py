@@ -28,8 +28,7 @@ class Judgement(NamedTuple):
 
 def judged(peaks: list[Peak], coordinates: Coordinates) -> Judgement:
     """The highest of the peaks that were found on the coarsest rule, on a rule that is accurate."""
-    adapts = peaks[0].likelihood.adapts
-    noisy = adapts and is_stochastic(coordinates.layout.dimensions)
+    adapts, noisy = peaks[0].likelihood.adapts, peaks[0].likelihood.noisy
     peaks = sorted(comparable(peaks, coordinates), key=lambda peak: -peak.height)
     if not coordinates.allows(peaks[0].x):
         raise ValueError("No parameters meet all of these bounds at once. Widen the bounds.")
@@ -46,7 +45,7 @@ def comparable(peaks: list[Peak], coordinates: Coordinates) -> list[Peak]:
 
     Where evaluations are costly, peaks that only that rule's noise keeps apart are measured once.
     """
-    if not (peaks[0].likelihood.adapts and is_stochastic(coordinates.layout.dimensions)):
+    if not peaks[0].likelihood.noisy:
         return peaks
     best = highest(peaks)
 
