@@ -15,6 +15,7 @@ import pandas as pd
 from scipy import optimize, special, stats
 
 from estimation import fit
+from estimation.likelihood.accuracy import accurate_total
 from estimation.search.climbing import highest, settle, slope
 from estimation.search.metric import Metric
 from ewa_agents import Population, combine_histories, read_history, simulate
@@ -50,7 +51,7 @@ def shortfall(estimator, seed, starts=50):
         }
         peak = settle(likelihood, coordinates, coordinates.point(coordinates.layout.values_of(start)), 1e-5, 0.05)
         heights.append((peak.height, peak.x))
-    best = max(likelihood.accurate_total(coordinates.values(x)) for _, x in sorted(heights, key=lambda h: -h[0])[:3])
+    best = max(accurate_total(likelihood, coordinates.values(x)) for _, x in sorted(heights, key=lambda h: -h[0])[:3])
     return {"shortfall": best - result.log_likelihood}
 
 
@@ -192,7 +193,7 @@ def gaps():
     for _ in range(3):
         likelihood = top.likelihood.at_level(2).adapted(coordinates.values(x))
         x = steps * optimize.minimize(loss, x / steps, (likelihood,), constraints=held, **options).x
-    cost = maximum.log_likelihood - likelihood.accurate_total(coordinates.values(x))
+    cost = maximum.log_likelihood - accurate_total(likelihood, coordinates.values(x))
     print(f"mean delta = {mean(x):.3f} costs {cost:.1f}")
 
 

@@ -15,7 +15,7 @@ import time
 import numpy as np
 from scipy import stats
 
-from estimation import compare, fit, log_likelihood
+from estimation import compare, fit
 from ewa_agents import Population, simulate
 from games import Game, load_game
 
@@ -78,19 +78,15 @@ def timed(name, against, limit):
 
 
 def accuracy():
-    """Each fit's log likelihood against the finest adaptive rule, and in three dimensions a fixed grid of 45³ nodes."""
+    """Each fit's log likelihood against a brute-force integral."""
+    import brute_force
+
     results = {make.__name__: fit(*make()) for make in (public_goods, beauty_contest, patent_race)}
     results |= {f"compare, {name}": result for name, result in compare(*public_goods()).fits.items()}
     for name, result in results.items():
-        peak, coordinates = result.maximum.peak, result.maximum.coordinates
-        values, spec = coordinates.values(peak.x), result.specification
-        exact = {"finest": peak.likelihood.at_level(3).adapted(values).at_level(5).heights(values).sum()}
-        if coordinates.layout.dimensions <= 3:
-            options = {"model": spec.model, "initial": "free", "nodes": 45}
-            exact["grid"] = log_likelihood(result.history, result.role, **options, **result.params)
-        gaps = ", ".join(f"{result.log_likelihood - height:+.3f} from the {rule}" for rule, height in exact.items())
-        stated = f"stated {result.search['integration_error']:.3f}, tolerance {result.search['tolerance']:.3f}"
-        print(f"{name}: {gaps}; {stated}", flush=True)
+        gap, search = result.log_likelihood - brute_force.log_likelihood(result), result.search
+        stated = f"stated {search['integration_error']:.3f}, tolerance {search['tolerance']:.3f}"
+        print(f"{name}: {result.log_likelihood:.2f}, {gap:+.3f} from brute force; {stated}", flush=True)
 
 
 def growth(counts=(2, 3, 5, 7, 11, 21, 51, 101)):

@@ -44,7 +44,8 @@ def score_test(maximum: Maximum, wide: Specification, units: Units) -> float:
     """The p-value of the fitted model against `wide`, which adds parameters that have neutral values."""
     narrow, layout = maximum.coordinates.layout.spec, Layout(wide, maximum.panel.initial)
     nulls = [layout.values_of(maximum.params | point) for point in null_points(narrow, wide)]
-    likelihood = Likelihood(maximum.panel, layout).at_level(rough(maximum.peak.likelihood).level).adapted(nulls[0])
+    fitted = rough(maximum.peak.likelihood)
+    likelihood = type(fitted)(maximum.panel, layout).at_level(fitted.level).adapted(nulls[0])
     neutral = {name for name, one in added_parameters(narrow, wide).items() if one.neutral is not None}
     tested = [k for k, unknown in enumerate(layout.unknowns) if unknown.kind in neutral]
     statistics = np.concatenate([_t_statistics(maximum, likelihood, null, tested, units) for null in nulls])

@@ -13,7 +13,7 @@ from estimation.search.climbing import slope
 from estimation.search.coordinates import Coordinates
 from estimation.search.exploring import COSTLY
 from estimation.search.maximum import Maximum
-from estimation.search.metric import subject_scores
+from estimation.search.metric import Metric, subject_scores
 from ewa_agents.history.history import Codes
 from ewa_agents.learners.declarations import fitted_range
 from ewa_agents.learners.hints import base_name
@@ -114,6 +114,7 @@ def sandwich_errors(maximum: Maximum, units: Units) -> Errors:
     confinement = np.diag(at_bound * (scores.sum(axis=0) ** 2 + _UNIFORM))
     curvatures, axes = np.linalg.eigh(_curvature(maximum, at_bound) + confinement)
     flat, curvatures = curvatures < _FLAT, curvatures.clip(_FLAT / 10)
+    flat[flat] = [not _is_quadratic(maximum, 2 * step) for step in (axes / np.sqrt(curvatures)).T[flat]]
     robust = inverse = (axes / curvatures) @ axes.T
     if units.codes is not None:
         robust = inverse @ (cluster_covariance(scores, units.codes) + confinement) @ inverse
@@ -154,6 +155,18 @@ def sandwich_errors(maximum: Maximum, units: Units) -> Errors:
     own, design_effects = {name: errors[name] for name in params}, dict(zip(params, effects.tolist(), strict=False))
     covariance = chain[: len(params)] @ robust @ chain[: len(params)].T
     return Errors(own, units.description, count, design_effects, covariance, combinations)
+
+
+def _is_quadratic(maximum: Maximum, step: Floats) -> bool:
+    """Whether the log likelihood falls by about the 2 that it should, a `step` of two standard errors either way.
+
+    Then a small curvature shows only that an estimate is large, as lasting effects of ten logits are.
+    """
+    peak, coordinates = maximum.peak, maximum.coordinates
+    ends = [coordinates.inside(peak.x + sign * step) for sign in (-1, 1)]
+    if np.abs(ends[1] - ends[0] - 2 * step).max() > 0.25 or not all(map(coordinates.allows, ends)):
+        return False
+    return all(0.8 < peak.height - peak.likelihood.heights(coordinates.values(x)).sum() < 5 for x in ends)
 
 
 def _like_noise(maximum: Maximum) -> bool:
@@ -205,10 +218,14 @@ def _curvature(maximum: Maximum, at_bound: NDArray[np.bool_]) -> Floats:
     likelihood, coordinates, x = maximum.peak.likelihood, maximum.coordinates, maximum.peak.x
     while likelihood.level > 1 and likelihood.work() > 60 * COSTLY:
         likelihood = likelihood.at_level(likelihood.level - 1)
-    here = slope(likelihood, coordinates, x)[1]
-    rows = np.array(
-        [(here - slope(likelihood, coordinates, x + step)[1]) / step.sum() for step in _steps(coordinates, x)]
-    )
+    if likelihood.follows:  # over a tiny step, the few nodes at a posterior's edge would decide
+        steps = np.diag(Metric(likelihood, coordinates, x).steps / 2)
+        spans = [(coordinates.inside(x - step), coordinates.inside(x + step)) for step in steps]
+        changes = [slope(likelihood, coordinates, a)[1] - slope(likelihood, coordinates, b)[1] for a, b in spans]
+    else:
+        spans, here = [(x, x + step) for step in _steps(coordinates, x)], slope(likelihood, coordinates, x)[1]
+        changes = [here - slope(likelihood, coordinates, b)[1] for _, b in spans]
+    rows = np.array(changes) / np.array([(b - a).sum() for a, b in spans])[:, None]
     curvature, inside = (rows + rows.T) / 2, ~at_bound
     # Along a coordinate that is on its bound the likelihood may curve up, which says nothing against the maximum.
     edge, across = np.ix_(at_bound, at_bound), curvature[np.ix_(at_bound, inside)]

@@ -13,6 +13,7 @@ import numpy as np
 
 from games.arrays import Floats
 
+MAX_STEPS = 30  # towards the posteriors
 REACH = 3**0.5  # of Newton's probes, in standard deviations: the three-point Gauss–Hermite rule
 TRUST = 15.0  # in log likelihood: the spread among those probes at which the first step is still taken in full
 RESTLESS = 0.02  # in a large sample some posteriors have two peaks, and their frames never stop moving
@@ -26,6 +27,10 @@ class Posteriors(NamedTuple):
     centres: Floats  # [subject, dimension]
     roots: Floats  # [subject, dimension, dimension]
     settled: bool = False  # whether the last step changed little
+
+
+def priors(subjects: int, dimensions: int) -> Posteriors:
+    return Posteriors(np.zeros((subjects, dimensions)), np.tile(np.eye(dimensions), (subjects, 1, 1)))
 
 
 def can_match_moments(dimensions: int, nodes: int) -> bool:

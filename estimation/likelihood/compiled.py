@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from estimation.likelihood.kernel import PATH, PERIODS, Blocks, Code, Nodes, Scratch, integrate, probe
+from estimation.likelihood.kernel import PATH, PERIODS, SETTING, Blocks, Code, Nodes, Scratch, integrate, probe
 from estimation.specification.component import Component
 from ewa_agents.compiler.routines import likelihood_routines
 from ewa_agents.kernels.lanes import WIDTH, zeros
@@ -20,7 +20,8 @@ class CompiledComponent:
 
     def __init__(self, component: Component, blocks: Blocks, gaps: bool, dimensions: int, work: int) -> None:
         self._arguments = component, blocks, gaps, dimensions, work
-        self._links, self._blocks, self._work = component.links, blocks, work
+        self.component, self._links, self._blocks, self._work = component, component.links, blocks, work
+        self._dimensions = dimensions
         routines = [likelihood_routines(one, gaps, component.spec.carry == "free") for one in component.programs]
         constants = np.zeros((len(routines), max(len(rule.constants) for rule in component.rules)))
         for row, rule in zip(constants, component.rules, strict=True):
@@ -57,7 +58,7 @@ class CompiledComponent:
         def fill(first: int, last: int, scratch: Scratch) -> None:
             function(first, last, rows, self._links, self._code, self._blocks, nodes, scratch, out)
 
-        self._share_out(fill, len(nodes.points))
+        self._share_out(fill, nodes.size)
         if checked is not nodes and len(overloads := [*integrate.overloads.values()]) == 1:  # type: ignore[attr-defined]
             self._checked = nodes, overloads[0].entry_point
         return out
@@ -73,6 +74,15 @@ class CompiledComponent:
         self._share_out(fill, z.shape[1])
         found = points.transpose(0, 3, 1, 2).reshape(*z.shape[:2], -1)
         return found[:, :, -1] - (z * z).sum(axis=2) / 2, found[:, :, :-1] - z
+
+    def moments_of_z(self, out: Floats) -> Floats:
+        """From an output `with_moments`: [lane, (mean of z, then each row of the mean of z zᵀ), dimension]."""
+        return out[:, -self._dimensions * (self._dimensions + 1) :].reshape(-1, self._dimensions + 1, self._dimensions)
+
+    def by_lane(self, rows: Floats) -> Floats:
+        """[lane, column]: the numbers by which each lane has derivatives."""
+        settings = self._blocks.stretches[self._blocks.firsts[:-1], SETTING].repeat(WIDTH)
+        return np.tile(rows.ravel(), (len(settings), 1)) if self._blocks.stride else rows[settings]
 
     def _share_out(self, fill: Callable[[int, int, Scratch], None], nodes: int) -> None:
         """Call `fill` on ranges of blocks that together cover them all, on threads if there is enough work."""

@@ -3,50 +3,63 @@
 from collections.abc import Callable
 from copy import copy
 from functools import partial
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
-from estimation.likelihood.centring import Posteriors, better_of, can_match_moments, match_moments, newton_step
+from estimation.likelihood.centring import (
+    MAX_STEPS,
+    Posteriors,
+    better_of,
+    can_match_moments,
+    match_moments,
+    newton_step,
+    priors,
+)
 from estimation.likelihood.compiled import CompiledComponent
 from estimation.likelihood.kernel import Nodes
 from estimation.likelihood.panel import Panel
-from estimation.likelihood.quadrature import LEVELS, adaptive_rule, gauss_hermite, is_stochastic, rotations
+from estimation.likelihood.quadrature import LEVELS, adaptive_rule, frames_of, gauss_hermite, is_stochastic, rotated
 from estimation.specification.layout import Layout
-from ewa_agents.kernels.lanes import WIDTH
 from games.arrays import Floats
 
-MAX_STEPS = 30  # towards the subjects' posteriors
 MAX_WORK = 2e9  # rounds times nodes times strategies in one evaluation: no finer rule is tried past this
 _QUIETLY = np.errstate(invalid="ignore")  # where a choice is impossible slopes are infinite, which callers look for
+
+
+class Integrator(Protocol):
+    def integrate(self, rows: Floats, nodes: Nodes, columns: int) -> Floats: ...
 
 
 class Likelihood:
     """Each subject's nodes are fixed, so the value is smooth and its gradient exact. `adapted` moves them."""
 
+    follows = False  # whether the nodes move with the parameters
+
     def __init__(self, panel: Panel, layout: Layout) -> None:
         self.panel, self.layout, self.level = panel, layout, 0
         dimensions, lanes = layout.dimensions, panel.lane_count
         self.adapts = dimensions > 0 and layout.spec.nodes is None
-        self.noisy = self.adapts and is_stochastic(dimensions)  # whether its rule is the rotated one
+        self.noisy = self.adapts and is_stochastic(dimensions)  # whether its rule's errors are as if random
         blocks = [panel.blocks[rule] for rule in layout.spec.foregone]
         # Where subjects meet several settings, each has derivatives by all the rows, and so all are summed together.
         self._groups = panel.treatments * (not blocks[0].stride)
         self._membership = np.zeros((1 if blocks[0].stride else len(layout.treatments), lanes))
         self._membership[self._groups, panel.lanes] = 1
-        priors = Posteriors(np.zeros((lanes, dimensions)), np.tile(np.eye(dimensions), (lanes, 1, 1)))
-        self._posteriors, self._nodes = [priors] * len(blocks), [self._place(priors)] * len(blocks)
+        self._posteriors = [priors(lanes, dimensions)] * len(blocks)
+        self._nodes = [self._place(self._posteriors[0])] * len(blocks)
         self._centred = False  # whether the nodes have left the prior
         self._work_per_node = lanes * (panel.periods * len(panel.strategies) + dimensions**2)
         self._compiled = [
             CompiledComponent(component, own, panel.gaps, dimensions, self._work_per_node)
             for component, own in zip(layout.components, blocks, strict=True)
         ]
+        self._integrators: list[Integrator] = [*self._compiled]
         self._latest: tuple[Any, bytes, list[Floats]] = None, b"", []  # a climb begins where the last step ended
 
     @property
     def node_count(self) -> int:
-        return len(self._nodes[0].points)
+        return self._nodes[0].size
 
     @property
     def tolerance(self) -> float:
@@ -109,20 +122,14 @@ class Likelihood:
         other._nodes = [Nodes(points, log_weights, nodes.frames) for nodes in self._nodes]
         return other
 
-    def with_nodes_of(self, placed: "Likelihood") -> Self:
-        """With the rule, and the nodes' places, of another likelihood over the same subjects and dimensions."""
+    def restated(self, panel: Panel, layout: Layout) -> Self:
+        """For another panel and layout, which give the same function."""
         other = copy(self)
-        other.level = placed.level
-        other._move_nodes(placed._posteriors)
+        other.panel, other.layout = panel, layout
         return other
 
     def can_refine(self) -> bool:
         return self.adapts and self.level + 1 < LEVELS and (self.level < 2 or 4 * self.work() < MAX_WORK)
-
-    def is_hopeless(self, error: float) -> bool:
-        """Whether finer rules would be costly and still miss the tolerance. Each about halves the `error`."""
-        slow = is_stochastic(self.layout.dimensions) and self.work() > MAX_WORK / 20
-        return slow and error > self.tolerance * 2 ** (LEVELS - 1 - self.level)
 
     def adapted(self, values: Floats) -> Self:
         """With each subject's nodes moved to her posterior at `values`."""
@@ -145,32 +152,15 @@ class Likelihood:
             other._move_nodes([*map(better_of, self._posteriors, other._posteriors, np.subtract(after, before))])
         return other
 
-    def confirmed(self, values: Floats) -> tuple[float, float, int]:
-        """Refine the rule until one confirms the last: its log likelihood, its likely error and its nodes."""
-        current, heights = self, self.heights(values)
-        error = np.inf if self.can_refine() else 0.0
-        while current.can_refine() and error > self.tolerance:
-            if current is not self and is_stochastic(self.layout.dimensions):
-                current = current.adapted(values)  # this rule sees more of each posterior than the one that placed it
-            current = current.at_level(current.level + 1)
-            heights, before = current.heights(values), heights
-            error = current.error(heights - before)
-            if current.is_hopeless(error):
-                break
-        return float(heights.sum()), error, current.node_count
-
     def error(self, changes: Floats) -> float:
         """How far this rule may be off, given each subject's change from the rule before it.
 
         Stochastic rules err independently, each about half as much as the last. So the changes' root sum of squares is
         two standard errors, and unlike their sum is never small by chance. The sum shows what bias there is.
         """
-        if is_stochastic(self.layout.dimensions):
+        if self.noisy:
             return float(max(np.linalg.norm(changes), abs(changes.sum()) / 2))
         return float(abs(changes.sum()))
-
-    def accurate_total(self, values: Floats) -> float:
-        return self.at_level(1).adapted(values).confirmed(values)[0]
 
     @property
     def _settled(self) -> bool:
@@ -195,10 +185,10 @@ class Likelihood:
     def _by_moments(self, values: Floats, step: int) -> list[Posteriors]:
         # The coarsest stochastic rule can steer a search, but is too noisy for a covariance. Importance sampling
         # is biased if the points that chose the proposal are used again, so each step rotates them afresh.
-        dimensions, probing = self.layout.dimensions, self.at_level(max(self.level, int(self.noisy)))._rotated(step + 1)
+        probing = self.at_level(max(self.level, int(self.noisy)))._rotated(step + 1)
         return [
-            match_moments(old, output[:, -dimensions * (dimensions + 1) :].reshape(-1, dimensions + 1, dimensions))
-            for old, output in zip(self._posteriors, probing._outputs(values, moments=True), strict=True)
+            match_moments(old, one.moments_of_z(output))
+            for old, one, output in zip(self._posteriors, self._compiled, probing._outputs(values, True), strict=True)
         ]
 
     def _by_newton(self, values: Floats, step: int) -> list[Posteriors]:
@@ -216,12 +206,11 @@ class Likelihood:
         )
 
     def _place(self, posteriors: Posteriors, turn: int = 0) -> Nodes:
-        roots, dimensions = posteriors.roots, self.layout.dimensions
+        roots = posteriors.roots
         if self.noisy:
-            turns = np.zeros(len(roots), int)
-            turns[self.panel.lanes] = (self.panel.marks + turn) % len(rotations(dimensions))
-            roots = roots @ rotations(dimensions)[turns]
-        return Nodes(*self._rule(), _frames(posteriors.centres, roots))
+            roots = rotated(roots, self.panel.marks + turn)
+        roots = roots[:, None]
+        return Nodes(*self._rule(), frames_of(posteriors.centres[:, None], roots, np.linalg.slogdet(roots)[1]))
 
     def work(self) -> int:
         return self._work_per_node * self.node_count
@@ -242,7 +231,7 @@ class Likelihood:
     def _evaluate(self, values: Floats, columns: list[int]) -> list[Floats]:
         return [
             one.integrate(self.layout.rows(values, k), self._nodes[k], columns[k])
-            for k, one in enumerate(self._compiled)
+            for k, one in enumerate(self._integrators)
         ]
 
     def _mix(self, values: Floats, outputs: list[Floats]) -> tuple[Floats, Floats]:
@@ -250,8 +239,3 @@ class Likelihood:
         joint = np.array([output[:, 0] for output in outputs]) + self.layout.log_shares(values)[:, None]
         log_likelihoods = np.logaddexp.reduce(joint, axis=0)
         return log_likelihoods, np.exp(joint - log_likelihoods)
-
-
-def _frames(centres: Floats, roots: Floats) -> Floats:
-    frames = np.column_stack([centres, roots.reshape(len(roots), -1), np.linalg.slogdet(roots)[1]])
-    return np.ascontiguousarray(frames.reshape(len(roots) // WIDTH, WIDTH, -1).mT)

@@ -58,11 +58,15 @@ class Blocks(NamedTuple):
 
 
 class Nodes(NamedTuple):
-    """Subject i's q-th node is z = centre_i + root_i points_q."""
+    """A subject has a node z = centre + root @ point for each of her frames and each of the points."""
 
-    points: Floats  # [node, dimension]
-    log_weights: Floats  # [node], for an integral against no density
-    frames: Floats  # [block, (centre, root row by row, log |root|), lane]
+    points: Floats  # [point, dimension]
+    log_weights: Floats  # [point], for an integral against no density
+    frames: Floats  # [block, frame, (centre, root row by row, log weight), lane]
+
+    @property
+    def size(self) -> int:
+        return len(self.points) * self.frames.shape[1]
 
 
 class Scratch(NamedTuple):
@@ -99,6 +103,7 @@ def integrate(
     """
     sums, outputs, width = scratch.sums, out.shape[1], rows.shape[1]
     moments = 1 + width * (len(rows) if blocks.stride else 1)
+    count = len(nodes.points) * nodes.frames.shape[1]
     for block in range(first, last):
         begin, end, scale = blocks.firsts[block], blocks.firsts[block + 1], spread(0.0)
         for k in range(outputs):
@@ -106,7 +111,7 @@ def integrate(
         for s in range(begin, end):
             _locate(rows, links, code, blocks, scratch, s, s - begin)
 
-        for node in range(len(nodes.points)):
+        for node in range(count):
             log_weight = _place_node(nodes, block, node, scratch.z)
             _score(rows, links, code, blocks, scratch, begin, end, node == 0)
 
@@ -122,7 +127,7 @@ def integrate(
             _add(sums, 0, share)
             for s in range(end - 1, begin - 1 if outputs > 1 else end, -1):
                 setting = blocks.stretches[s, SETTING]
-                _backward(code, blocks, scratch, s, s - begin, not links.shared_path or node == len(nodes.points) - 1)
+                _backward(code, blocks, scratch, s, s - begin, not links.shared_path or node == count - 1)
                 _add_varying(links, code, setting, scratch, s - begin, 1 + blocks.stride * setting * width)
             if outputs > moments:
                 _add_moments(code, blocks, scratch, begin, end, share, moments, outputs)
@@ -213,12 +218,12 @@ def _locate(rows: Floats, links: Links, code: Code, blocks: Blocks, scratch: Scr
 @inline
 def _place_node(nodes: Nodes, block: int, node: int, z: Floats) -> Lanes:
     """Set z, and return the log of the node's weight times the normal density there."""
-    dimensions, frames = len(z), nodes.frames
-    log_weight = load(frames, (block, dimensions * (dimensions + 1))) + nodes.log_weights[node]
+    dimensions, frames, (frame, point) = len(z), nodes.frames, divmod(node, len(nodes.points))
+    log_weight = load(frames, (block, frame, dimensions * (dimensions + 1))) + nodes.log_weights[point]
     for d in range(dimensions):
-        value = load(frames, (block, d))
+        value = load(frames, (block, frame, d))
         for e in range(dimensions):
-            value = fma(load(frames, (block, (d + 1) * dimensions + e)), nodes.points[node, e], value)
+            value = fma(load(frames, (block, frame, (d + 1) * dimensions + e)), nodes.points[point, e], value)
         store(z, (d,), value)
         log_weight -= 0.5 * value * value
     return log_weight

@@ -71,11 +71,13 @@ class Panel:
 
     @cached_property
     def marks(self) -> Codes:
-        """A number for each subject that her place in the file does not change."""
-        choices = self.history.choices[:, self.subjects]
-        return (np.arange(1, len(choices)) ** 2 % 1009) @ (
-            (choices[1:] != choices[:-1]) & self.scored[1:, self.subjects]
-        )
+        """A number for each lane, which its subject's place in the file does not change, and few others share."""
+        choices, situations = (values[:, self.subjects] for values in (self.history.choices, self.history.situations))
+        switches = (choices[1:] != choices[:-1]) & self.scored[1:, self.subjects]
+        marks = (np.arange(1, len(choices)) ** 2 % 1009) @ switches
+        order = np.lexsort([*situations[:20], *choices[:20], marks])
+        marks[order] += 101 * (np.arange(len(order)) - marks[order].searchsorted(marks[order]))  # many may never switch
+        return np.bincount(self.lanes, marks, self.lane_count).astype(int)
 
     @cached_property
     def fingerprint(self) -> str:

@@ -9,6 +9,8 @@ from functools import cache, reduce
 import numpy as np
 from scipy.special import fdtri, logsumexp, roots_hermitenorm
 
+from ewa_agents.history.history import Codes
+from ewa_agents.kernels.lanes import WIDTH
 from games.arrays import Floats
 
 LEVELS = 6
@@ -27,7 +29,7 @@ def is_stochastic(dimensions: int) -> bool:
 def adaptive_rule(dimensions: int, level: int) -> tuple[Floats, Floats]:
     """Points and log weights to be centred on a subject's posterior, each level finer than the last."""
     if is_stochastic(dimensions):
-        return _spherical_radial(dimensions, (16 if dimensions <= 8 else 32) * 4**level)
+        return spherical_radial(dimensions, (16 if dimensions <= 8 else 32) * 4**level)
     points, log_weights = gauss_hermite(dimensions, _ORDERS[dimensions][level])
     matter = log_weights - 0.5 * (points**2).sum(axis=1) > -9 - 5 * 1.6**level  # the far corners add nothing
     return points[matter], log_weights[matter]
@@ -44,10 +46,28 @@ def gauss_hermite(dimensions: int, order: int) -> tuple[Floats, Floats]:
     return np.ascontiguousarray(points), log_weights.ravel()
 
 
+def trapezoidal(count: int) -> tuple[Floats, Floats]:
+    """Evenly spaced points on a line, which suit a posterior that is cut off on one side better than Gauss's do."""
+    points, spacing = np.linspace(-1.1, 1.1, count, retstep=True)
+    return np.sqrt(count) * points[:, None], np.full(count, np.log(spacing * np.sqrt(count / (2 * np.pi))))
+
+
+def rotated(roots: Floats, turns: Codes) -> Floats:
+    """The same covariances' roots, each with the rotation that `turns` numbers."""
+    table = rotations(roots.shape[-1])
+    return roots @ table[turns % len(table)]
+
+
 @cache
 def rotations(dimensions: int) -> Floats:
     """Rotating each subject's points another way makes their errors cancel across subjects, not add up."""
     return np.linalg.qr(np.random.default_rng(0).normal(size=(257, dimensions, dimensions)))[0]
+
+
+def frames_of(centres: Floats, roots: Floats, log_weights: Floats) -> Floats:
+    """`Nodes.frames`, from arrays [lane, frame]."""
+    frames = np.dstack([centres, roots.reshape(*log_weights.shape, -1), log_weights])
+    return np.ascontiguousarray(frames.reshape(-1, WIDTH, *frames.shape[1:]).transpose(0, 2, 3, 1))
 
 
 def sobol_points(dimensions: int, count: int) -> Floats:
@@ -58,7 +78,8 @@ def sobol_points(dimensions: int, count: int) -> Floats:
     return np.concatenate([half, 1 - half])
 
 
-def _spherical_radial(dimensions: int, pairs: int) -> tuple[Floats, Floats]:
+@cache
+def spherical_radial(dimensions: int, pairs: int) -> tuple[Floats, Floats]:
     """Pairs of opposite points, at evenly spaced quantiles of the radius of a multivariate t.
 
     Student's tails, because a posterior's are as wide as the prior's wherever the likelihood flattens. Rotating the

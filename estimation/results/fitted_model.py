@@ -122,7 +122,7 @@ class FittedModel:
         """Each subject's term of `score`. It is quicker, since the integral's accuracy is not checked."""
         panel, layout = self._applied_to(history, None, role)
         values, heights = layout.values_of(self.params), np.zeros(len(history.roles))
-        heights[panel.subjects] = Likelihood(panel, layout).at_level(1).adapted(values).heights(values)
+        heights[panel.subjects] = self._likelihood(panel, layout).at_level(1).adapted(values).heights(values)
         return heights
 
     def predict(self, history: History | None = None, role: str | Sequence[str] | None = None) -> Floats:
@@ -178,6 +178,10 @@ class FittedModel:
             raise ValueError("This fit has no covariates. Leave covariates out.")
         return FittedPlayers(layout, self.params, number, covariates=sample)
 
+    def _likelihood(self, panel: Panel, layout: Layout) -> Likelihood:
+        """On the kind of rule that the fit turned out to need."""
+        return (Likelihood if self.maximum is None else type(self.maximum.peak.likelihood))(panel, layout)
+
     def _candidates(self, panel: Panel, layout: Layout) -> prediction.Candidates:
         """For each latent class, evenly spread players that a subject might be, and their prior weights."""
         players = FittedPlayers(layout, self.params)
@@ -190,7 +194,7 @@ class FittedModel:
     def _members(self, panel: Panel, layout: Layout) -> list[Members]:
         """For each latent class, the subjects most likely to be in it, at their posterior means."""
         values, level = layout.values_of(self.params), 2 if self.maximum is None else self.maximum.peak.likelihood.level
-        classes, means = Likelihood(panel, layout).at_level(max(level, 1)).adapted(values).posterior(values)
+        classes, means = self._likelihood(panel, layout).at_level(max(level, 1)).adapted(values).posterior(values)
         likeliest = classes.argmax(axis=0)[panel.stretches.numbered()[0]]
         stretches, names = panel.stretches._replace(keys=np.arange(len(likeliest))), self.specification.class_names
 

@@ -79,8 +79,10 @@ def is_affordable(result: FitResult, work: float) -> bool:
 
     With many random coefficients any search takes many steps, so it may not.
     """
-    small = result.maximum is not None and result.maximum.peak.likelihood.work() < work
-    return small and len(result.scales) <= MAX_UNASKED_COEFFICIENTS
+    if result.maximum is None or len(result.scales) > MAX_UNASKED_COEFFICIENTS:
+        return False
+    likelihood = result.maximum.peak.likelihood
+    return likelihood.work() * (10 if likelihood.follows else 1) < work  # placing such nodes is most of their cost
 
 
 def headline_names(result: FitResult) -> list[str]:

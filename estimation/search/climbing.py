@@ -17,7 +17,7 @@ from games.arrays import Floats
 
 PRECISION = 2e-5  # in log likelihood
 AGREEMENT = 0.05
-MAX_ITERATIONS, BRIEF = 500, 8
+MAX_ITERATIONS, BRIEF, BRIEF_IF_FOLLOWED = 500, 8, 20
 MAX_ROUNDS = 40
 PATIENCE = 3  # rounds in a row that end no higher than an earlier one
 NEAR = 0.3  # in log likelihood, and in steps
@@ -121,6 +121,8 @@ def settle(
     brief = likelihood.noisy
     brief &= curvature is not None or scores_give_curvature(likelihood, coordinates)
     iterations, gain = (BRIEF, min(gain, 40 * likelihood.tolerance)) if brief else (MAX_ITERATIONS, gain)
+    if likelihood.follows:
+        iterations = BRIEF_IF_FOLLOWED
     for _ in range(MAX_ROUNDS):
         places.append(placed(likelihood, coordinates, x))
         likelihood, best = places[-1].likelihood, highest(places)

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import chdtri
 
+from estimation.likelihood.accuracy import accurate_total, confirmed
 from estimation.likelihood.faults import find_the_fault
 from estimation.likelihood.integrated import Likelihood
 from estimation.likelihood.panel import Panel
@@ -71,8 +72,8 @@ class Maximum:
 
     def restated(self, panel: Panel, spec: Specification) -> "Maximum":
         """The same maximum under another specification, whose likelihood must be the same function."""
-        likelihood, coordinates = prepare(panel, spec)
-        peak = replace(self.peak, likelihood=likelihood.with_nodes_of(self.peak.likelihood))
+        coordinates = prepare(panel, spec)[1]
+        peak = replace(self.peak, likelihood=self.peak.likelihood.restated(panel, coordinates.layout))
         return replace(self, coordinates=coordinates, peak=peak)
 
     def profile_points(self, name: str, drop: float) -> list[Floats]:
@@ -166,8 +167,9 @@ def _search(
         if found.log_likelihood > maximum.log_likelihood + PRECISION:  # the coarse rule led its climb astray
             there = placed(likelihood.at_level(found.peak.likelihood.level), coordinates, _point_of(found, coordinates))
             there = tidied(there, coordinates)
-            height, error, nodes = there.likelihood.confirmed(coordinates.values(there.x))
+            height, error, rule = confirmed(there.likelihood, coordinates.values(there.x))
             if height > maximum.log_likelihood and coordinates.allows(there.x):
+                nodes = rule.node_count
                 maximum = replace(maximum, peak=there, log_likelihood=height, integration_error=error, nodes=nodes)
     return maximum
 
@@ -209,6 +211,6 @@ def height_at(panel: Panel, spec: Specification, params: Mapping[str, float]) ->
         )
         raise ValueError(f"The likelihood needs a value for {named}. Give each as a keyword.")
     values = layout.values_of(params)
-    if np.isnan(height := likelihood.accurate_total(values)):
+    if np.isnan(height := accurate_total(likelihood, values)):
         find_the_fault(panel, layout, layout.report(values))
     return height if height > IMPOSSIBLE / 2 else -np.inf

@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from estimation.likelihood.accuracy import LAST_PLAIN_LEVEL, Integral, confirmed, is_hopeless, sliced
 from estimation.likelihood.faults import find_the_fault
 from estimation.likelihood.integrated import Likelihood
-from estimation.likelihood.quadrature import is_stochastic
+from estimation.likelihood.sliced import can_be_sliced
 from estimation.search.climbing import Peak, highest, placed, same, settle
 from estimation.search.coordinates import Coordinates
 from estimation.search.exploring import COSTLY, agreeing_count, near_the_best
 from ewa_agents.compiler.routines import IMPOSSIBLE
+from games.arrays import Floats
 
 FINEST_CLIMB = 4  # the rule after it is kept for checking
 
@@ -28,16 +30,15 @@ class Judgement(NamedTuple):
 
 def judged(peaks: list[Peak], coordinates: Coordinates) -> Judgement:
     """The highest of the peaks that were found on the coarsest rule, on a rule that is accurate."""
-    adapts, noisy = peaks[0].likelihood.adapts, peaks[0].likelihood.noisy
     peaks = sorted(comparable(peaks, coordinates), key=lambda peak: -peak.height)
     if not coordinates.allows(peaks[0].x):
         raise ValueError("No parameters meet all of these bounds at once. Widen the bounds.")
     if not peaks[0].height > IMPOSSIBLE / 2:
         find_the_fault(peaks[0].likelihood.panel, coordinates.layout, coordinates.report(peaks[0].x))
     distinct = [peak for k, peak in enumerate(peaks) if not any(same(peak, other) for other in peaks[:k])]
-    best = _best_refined(distinct, coordinates, noisy) if adapts else distinct[0]
-    best, integral = _checked(tidied(best, coordinates), coordinates)
-    return Judgement(best, tuple(distinct[1:4]), *integral, len(peaks), agreeing_count(peaks))
+    best = _best_refined(distinct, coordinates) if distinct[0].likelihood.adapts else distinct[0]
+    best, (height, error, rule) = _checked(tidied(best, coordinates), coordinates)
+    return Judgement(best, tuple(distinct[1:4]), height, error, rule.node_count, len(peaks), agreeing_count(peaks))
 
 
 def comparable(peaks: list[Peak], coordinates: Coordinates) -> list[Peak]:
@@ -58,8 +59,9 @@ def comparable(peaks: list[Peak], coordinates: Coordinates) -> list[Peak]:
     ]
 
 
-def _best_refined(peaks: list[Peak], coordinates: Coordinates, noisy: bool) -> Peak:
-    """The best once all that come near the first have climbed on a finer rule. If `noisy`, a still finer one judges."""
+def _best_refined(peaks: list[Peak], coordinates: Coordinates) -> Peak:
+    """The best once all that come near the first have climbed on a finer rule. If noisy, a still finer one judges."""
+    noisy = peaks[0].likelihood.noisy
     candidates, margin = (peaks, 1.0) if noisy else (peaks[:3], 0.4)
     tolerance = peaks[0].likelihood.tolerance  # stochastic errors cancel across subjects, and Gauss's add up
     lowest = peaks[0].height - max(margin, tolerance / 2 if noisy else 3 * tolerance)
@@ -76,34 +78,53 @@ def _refined(peak: Peak, coordinates: Coordinates, level: int) -> Peak:
     return settle(likelihood, coordinates, peak.x, min(tolerance / 50, 0.03), gain, peak.curvature)
 
 
-def _checked(peak: Peak, coordinates: Coordinates) -> tuple[Peak, tuple[float, float, int]]:
+def _checked(peak: Peak, coordinates: Coordinates) -> tuple[Peak, Integral]:
     """Climb again if a finer rule disagrees. Once a climb settles, refining changes the height but hardly the place."""
     if not peak.likelihood.can_refine():
-        return peak, (peak.height, 0.0, peak.likelihood.node_count)
-    finer, height, error = _on_next_rule(peak, coordinates)
-    if (error <= finer.tolerance and peak.settled) or finer.is_hopeless(error):
-        return peak, (height, error, finer.node_count)
+        return peak, Integral(peak.height, 0.0, peak.likelihood)
+    _, error, finer = integral = _on_next_rule(peak.likelihood, coordinates, peak.x)
+    if (error <= finer.tolerance and peak.settled) or is_hopeless(integral):
+        return peak, integral
+    if _needs_slices(integral, coordinates, peak.x):
+        return _on_slices(peak, coordinates)
     peak = _refined(peak, coordinates, finer.level)
     while peak.likelihood.can_refine() and peak.likelihood.level < FINEST_CLIMB and _needs_finer(peak, coordinates):
         peak = _refined(peak, coordinates, peak.likelihood.level + 1)
     peak = tidied(peak, coordinates)
-    return peak, peak.likelihood.confirmed(coordinates.values(peak.x))
+    integral = confirmed(peak.likelihood, coordinates.values(peak.x))
+    return _on_slices(peak, coordinates) if integral.likelihood.follows else (peak, integral)
 
 
-def _on_next_rule(peak: Peak, coordinates: Coordinates) -> tuple[Likelihood, float, float]:
-    """The next finer rule, the peak's height on it, and that height's likely error."""
-    finer, values = peak.likelihood.at_level(peak.likelihood.level + 1), coordinates.values(peak.x)
+def _on_slices(peak: Peak, coordinates: Coordinates) -> tuple[Peak, Integral]:
+    """The first sliced rule is enough for the climb, since nodes that follow the parameters give accurate slopes."""
+    rule = sliced(peak.likelihood)
+    peak = settle(rule, coordinates, peak.x, rule.tolerance / 20, max(0.25, rule.tolerance), peak.curvature)
+    peak = tidied(peak, coordinates)
+    return peak, confirmed(peak.likelihood, coordinates.values(peak.x))
+
+
+def _on_next_rule(likelihood: Likelihood, coordinates: Coordinates, x: Floats) -> Integral:
+    finer, values = likelihood.at_level(likelihood.level + 1), coordinates.values(x)
     heights = finer.heights(values)
-    return finer, float(heights.sum()), finer.error(heights - peak.likelihood.heights(values))
+    return Integral(float(heights.sum()), finer.error(heights - likelihood.heights(values)), finer)
+
+
+def _needs_slices(integral: Integral, coordinates: Coordinates, x: Floats) -> bool:
+    """Whether the last plain rule would miss the tolerance, so that climbs on those before it would be wasted."""
+    _, error, rule = integral
+    while error > 2 * rule.tolerance and rule.level < LAST_PLAIN_LEVEL and rule.can_refine() and can_be_sliced(rule):
+        _, error, rule = _on_next_rule(rule, coordinates, x)
+    return rule.level >= LAST_PLAIN_LEVEL and error > rule.tolerance
 
 
 def _needs_finer(peak: Peak, coordinates: Coordinates) -> bool:
     """Whether to climb on the next rule. A stochastic one can settle on a peak of its own error, so that is checked."""
-    if not is_stochastic(coordinates.layout.dimensions):
+    likelihood = peak.likelihood
+    if not likelihood.noisy:
         return not peak.settled
-    if peak.likelihood.work() > 25 * COSTLY:
+    if likelihood.work() > 25 * COSTLY:
         return False  # each further climb would take many seconds
-    return not peak.settled or _on_next_rule(peak, coordinates)[2] > 10 * peak.likelihood.tolerance
+    return not peak.settled or _on_next_rule(likelihood, coordinates, peak.x).error > 10 * likelihood.tolerance
 
 
 def tidied(peak: Peak, coordinates: Coordinates) -> Peak:
@@ -119,7 +140,7 @@ def tidied(peak: Peak, coordinates: Coordinates) -> Peak:
     if layout.spec.classes > 1:
         tidy = coordinates.point(layout.largest_class_first(coordinates.values(tidy)))
     if not np.allclose(tidy, x):
-        afresh = Likelihood(likelihood.panel, layout).at_level(min(likelihood.level, 1))
+        afresh = type(likelihood)(likelihood.panel, layout).at_level(min(likelihood.level, 1))
         likelihood = afresh.adapted(coordinates.values(tidy)).at_level(likelihood.level)
     if np.array_equal(tidy, peak.x):
         return peak
