@@ -1,5 +1,6 @@
 """Statistics of the data against those of play simulated from a fit."""
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -79,3 +80,16 @@ def test_a_fit_of_several_roles_has_paths_for_each(estimator):
         assert f"subjects of role {role}?" in repr(goodness_of_fit(paths))
     facing_the_record = choice_paths(result, history.select(slice(1, None)), role="weak", draws=2)
     assert not facing_the_record.interactive and facing_the_record.simulated.sum() == 2 * 7 * 12
+
+
+@pytest.mark.parametrize("game, roles", [("stag-hunt", None), ("asymmetric-pennies", ["row", "column"])])
+@pytest.mark.parametrize("matching", ["ring", "random", "round-robin", "fixed"])
+def test_a_network_is_recognised_in_a_file_that_does_not_name_it(tmp_path, game, roles, matching):
+    at_random = matching != "ring"
+    if matching == "ring" and roles:
+        matching = nx.relabel_nodes(nx.cycle_graph(24), lambda node: node // 2 + node % 2 * 12)
+        matching = nx.compose(nx.empty_graph(24), matching)  # with its nodes in the seats' order
+    people = Population(12, 0.5, 0.9, 0, 0.5)
+    simulate(load_game(game), people, 15, 2, matching, rng=1).save(tmp_path / "data.csv")
+    result = fit(read_history(tmp_path / "data.csv", load_game(game)), roles, estimator="pooled", starts=1)
+    assert choice_paths(result, role=result.roles[0], draws=1).interactive is at_random

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from math import comb
 
 import numpy as np
 
@@ -58,8 +59,10 @@ def choice_paths(
 ) -> ChoicePaths:
     """Play the experiment of `history` again `draws` times, with players drawn from the fit.
 
-    They play each other where the data hold every partner, and every role is in this fit or in one of `others`.
-    Otherwise they face the others' recorded play. Pass the result to `plot_fit` or `goodness_of_fit`.
+    They play each other where the data hold every partner, are not from a network, and have every role in this fit
+    or in one of `others`. Otherwise they face the others' recorded play.
+
+    Pass the result to `plot_fit` or `goodness_of_fit`.
 
     role: whose choices are counted, where the fit is of several roles.
     block: how many periods are counted together. By default there are at most 20 blocks.
@@ -140,7 +143,23 @@ def _matching_groups(history: History, fits: Mapping[str, FitResult]) -> Matchin
         if more or unfitted or len(groups_filled) > 1 or len(members) % game.group_size:
             return None
         by_design.setdefault((treatment, sizes), []).append(members)
+    if game.group_size == 2:
+        pairs = np.sort(subject[np.argsort(meetings + history.groups[period, subject])].reshape(-1, 2))
+        if _meet_too_few(pairs, groups, by_design):
+            return None
     return by_design
+
+
+def _meet_too_few(pairs: Codes, groups: Codes, by_design: MatchingGroups) -> bool:
+    """Whether far more subjects never met than random matching would leave, as on a network. A file does not say."""
+    meetings, expected, possible = np.bincount(groups[pairs[:, 0]]), 0.0, 0
+    for (_, sizes), own in by_design.items():
+        couples, at_once = comb(sizes[0], 2) if len(sizes) == 1 else sizes[0] * sizes[1], sum(sizes) // 2
+        periods = meetings[groups[[members[0] for members in own]]] / at_once
+        expected += couples * ((1 - at_once / couples) ** periods).sum()
+        possible += couples * len(own)
+    strangers = possible - len(np.unique(pairs[:, 0] * len(groups) + pairs[:, 1]))
+    return bool(strangers > expected + 5 * np.sqrt(expected * (1 - expected / possible)) + 2)
 
 
 def _play_each_other(
