@@ -6,9 +6,9 @@ import numpy as np
 
 from ewa_agents.compiler.routines import play_routines
 from ewa_agents.compiler.rule import Program, without_zeros
-from ewa_agents.kernels.bulk import Pack, Play
 from ewa_agents.kernels.lanes import RUN, WIDTH, zeros
 from ewa_agents.kernels.matching import BATCH, NETWORK, Room
+from ewa_agents.kernels.packs import Pack, Play
 from ewa_agents.kernels.randomness import PERIODS_PER_DRAW, lane_places, philox_key
 from ewa_agents.kernels.rounds import PAYOFFS, new_observers, padded
 from ewa_agents.learners.foregone import tabulate_guesses

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from ewa_agents.history.history import History
-from ewa_agents.kernels.bulk import Column, Pack, Play, Timing, draw_ahead, play_sessions
+from ewa_agents.kernels.bulk import draw_ahead, play_sessions
 from ewa_agents.kernels.lanes import WIDTH, zeros
 from ewa_agents.kernels.matching import RANDOM
+from ewa_agents.kernels.packs import Column, Pack, Play, Timing
 from ewa_agents.kernels.randomness import PERIODS_PER_DRAW, Seed, resolve_seed
 from ewa_agents.kernels.rounds import padded
 from ewa_agents.learners.foregone import rules_with_memory
