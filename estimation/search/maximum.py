@@ -40,7 +40,7 @@ from games.arrays import Floats
 LITTLE_GAIN = 3.0
 VERY_FEW_CHOICES = 300  # below this, most starts can agree on a peak that is not the highest
 VERY_FEW_OF_ONE_SUBJECT = 50  # the same for individual fits, which are many
-RESTARTS = 9
+RESTARTS, FEW_RESTARTS = 9, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,6 +137,7 @@ def _search(
     starts: int | None,
     guesses: Sequence[Mapping[str, float]],
     fitted: dict[str, Maximum],
+    restarts: int = RESTARTS,
 ) -> Maximum:
     """`fitted` collects the contained models' maxima, so that none is searched for twice."""
     likelihood, coordinates = prepare(panel, spec)
@@ -144,7 +145,7 @@ def _search(
     centre = central_start(coordinates, like)
     peaks = explore(likelihood, coordinates, centre, [coordinates.point_of(g, centre) for g in guesses], starts)
     if flat := _like_chance(highest(peaks)):
-        count = min(RESTARTS, 3 * len(centre)) if likelihood.work() < COSTLY else 3
+        count = min(restarts, 3 * len(centre)) if likelihood.work() < COSTLY else FEW_RESTARTS
         peaks += [settled(likelihood, coordinates, sensitive_start(coordinates, k)) for k in range(count)]
 
     if likelihood.work() < COSTLY and (flat or _is_bumpy(peaks, coordinates)):
@@ -152,10 +153,12 @@ def _search(
     else:
         narrower = [pooled_specification(spec)] * (highest(peaks).height < simple_height + LITTLE_GAIN)
         narrower += without_additions(spec) if not guesses else []
+    # Individual fits are many, and their contained models serve only as further starts.
+    own_starts, own_restarts = (1, FEW_RESTARTS) if spec.estimator == "individual" else (None, RESTARTS)
     for other in narrower:
         if repr(other) not in fitted:
             with suppress(ValueError):  # the options can rule a special case out
-                fitted[repr(other)] = _search(panel, other, None, (), fitted)
+                fitted[repr(other)] = _search(panel, other, own_starts, (), fitted, own_restarts)
     contained = [fitted[key] for key in map(repr, narrower) if key in fitted]
     contained.sort(key=lambda found: -found.log_likelihood)
     close = [found for found in contained[:2] if found.log_likelihood > highest(peaks).height - LITTLE_GAIN]
