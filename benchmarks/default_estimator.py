@@ -1,6 +1,6 @@
 """Whether the default fit is right at any size: python benchmarks/default_estimator.py [PART ...] [--samples N]
 
-The parts are `bias`, `coverage` and `small`. Each fits the row players of asymmetric pennies over 36 periods.
+The parts are `bias`, `spread`, `coverage` and `small`. Each fits asymmetric pennies' row players over 36 periods.
 """
 
 import argparse
@@ -13,7 +13,7 @@ import pandas as pd
 from scipy import stats
 
 from estimation import fit
-from ewa_agents import Population, simulate
+from ewa_agents import EWAAgent, Parameter, Population, simulate
 from ewa_agents.published import wilcox_pennies_players
 from ewa_agents.runtime.processes import process_pool
 from games import load_game
@@ -34,13 +34,28 @@ def varying_delta(delta, count, rng):
     return {"delta": rng.normal(delta, 0.2, count).clip(0, 1), "lam": LAM.rvs(size=count, random_state=rng)}
 
 
+class Unbounded(EWAAgent):
+    delta = Parameter(0.5)
+
+
+def delta_on_both_sides(delta, count, rng):
+    """The same, but not held within 0 to 1, so that the median is also the mean."""
+    return {"delta": rng.normal(delta, 0.2, count), "lam": LAM.rvs(size=count, random_state=rng)}
+
+
+def equal_delta(delta, count, rng):
+    return {"lam": LAM.rvs(size=count, random_state=rng)}
+
+
 POPULATIONS = {"HIGH": None, "two kappa types": two_kappa_types, "delta varies": varying_delta}
+CONTROLS = {"delta varies on both sides": delta_on_both_sides, "delta is equal": equal_delta}
 
 
 def sample(population, delta, subjects, seed):
     people = wilcox_pennies_players("HIGH", delta)
-    if joint := POPULATIONS[population]:
+    if joint := (POPULATIONS | CONTROLS)[population]:
         common = {"eta": 0.5, "attractions": [15, 0], "joint": partial(joint, delta)}
+        common |= {"agent_class": Unbounded} if joint is delta_on_both_sides else {}
         people["row"] = Population(SESSION, delta, 0.85, 0.1, 0.1, **common)
     return simulate(PENNIES, people, 36, subjects // SESSION, "round-robin", rng=seed)
 
@@ -72,6 +87,22 @@ def bias(samples):
         print(f"{population}, delta = {delta}: {listed}; {rows['default seconds'].mean():.1f} s a fit", flush=True)
 
 
+def both_ways(population, delta, seed):
+    history = sample(population, delta, 2000, seed)
+    default = fit(history, "row")
+    wider = fit(history, "row", estimator="random-coefficients", vary={*default.specification.vary, "delta"}, starts=2)
+    gain = wider.log_likelihood - default.log_likelihood
+    return {"default": default.params["delta"], "made to vary": wider.params["delta"], "which gains": gain}
+
+
+def spread(samples):
+    """Whether 2,000 subjects show that δ varies about 1, or look like subjects who all have its mean of 0.92."""
+    for population, delta in (("delta varies", 1), ("delta is equal", 0.92), ("delta varies on both sides", 1)):
+        rows = table(partial(both_ways, population, delta), range(70_000, 70_000 + (samples or 20)))
+        listed = ", ".join(f"{name} {rows[name].mean():.3f} ± {rows[name].sem():.3f}" for name in rows)
+        print(f"{population}, delta = {delta}: {listed}", flush=True)
+
+
 def coverage(samples, sizes=(40, 200, 1000)):
     """How often the 95% interval of δ covers the truth on HIGH. The target is 88%."""
     for subjects, delta in product(sizes, DELTAS):
@@ -93,7 +124,7 @@ def small(samples):
         )
 
 
-PARTS = {part.__name__: part for part in (bias, coverage, small)}
+PARTS = {part.__name__: part for part in (bias, spread, coverage, small)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
