@@ -214,7 +214,9 @@ def test_fix_and_bounds_reach_the_models_that_estimate_the_parameter(history):
     assert "n0 is fixed as asked in ewa, belief." in found.summary()
 
 
-def test_estimates_keep_their_marks(comparison):
+def test_estimates_keep_their_marks():
+    history = simulate(PENNIES, wilcox_pennies_players("HIGH", 0.5, size=10), 30, sessions=4, rng=1)
+    comparison = compare(history, "row", models=["ewa", "belief", "reinforcement"], bounds={"phi": (0, 0.5)})
     shown, marks = comparison.tables()[1].cells(), set()
     for model, result in comparison.fits.items():
         for name in shown.index.intersection(list(result.flags)):

@@ -87,6 +87,13 @@ def test_nodes_that_follow_stay_accurate_a_step_away():
     assert followed == pytest.approx(afresh, abs=0.6)
 
 
+def test_the_signs_of_the_spreads_do_not_matter():
+    likelihood, coordinates = on_slices(dilemma(), model="belief", estimator="mixed")
+    points = [np.where(coordinates.spreads, sign * 3, 0.5) for sign in (1, -1)]
+    one, other = (likelihood.adapted(values).heights(values).sum() for values in map(coordinates.values, points))
+    assert one == pytest.approx(other, abs=0.2)
+
+
 def test_subjects_who_never_switch_get_different_rotations():
     history = dilemma()
     panel = build_panel(history, specify(history))

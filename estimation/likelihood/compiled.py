@@ -21,7 +21,7 @@ class CompiledComponent:
     def __init__(self, component: Component, blocks: Blocks, gaps: bool, dimensions: int, work: int) -> None:
         self._arguments = component, blocks, gaps, dimensions, work
         self.component, self._links, self._blocks, self._work = component, component.links, blocks, work
-        self._dimensions = dimensions
+        self._dimensions, self.loading_columns = dimensions, component.count + np.arange(len(self._links.loadings))
         routines = [likelihood_routines(one, gaps, component.spec.carry == "free") for one in component.programs]
         constants = np.zeros((len(routines), max(len(rule.constants) for rule in component.rules)))
         for row, rule in zip(constants, component.rules, strict=True):
@@ -83,6 +83,13 @@ class CompiledComponent:
         """[lane, column]: the numbers by which each lane has derivatives."""
         settings = self._blocks.stretches[self._blocks.firsts[:-1], SETTING].repeat(WIDTH)
         return np.tile(rows.ravel(), (len(settings), 1)) if self._blocks.stride else rows[settings]
+
+    def loadings(self, own: Floats, in_place: bool = False) -> Floats:
+        """[lane, column, dimension], from rows `by_lane`. Each is in its location's column, or left in its own."""
+        rows, (places, dimensions) = own.reshape(len(own), -1, self.component.given.shape[1]), self._links.loadings.T
+        found = np.zeros((*rows.shape, self._dimensions))
+        found[:, :, self.loading_columns if in_place else places, dimensions] = rows[:, :, self.loading_columns]
+        return found.reshape(*own.shape, -1)
 
     def _share_out(self, fill: Callable[[int, int, Scratch], None], nodes: int) -> None:
         """Call `fill` on ranges of blocks that together cover them all, on threads if there is enough work."""

@@ -1,14 +1,14 @@
 """Nodes that follow the parameters, and so stay on posteriors that are far narrower than a step of the search.
 
 A subject's nodes move by the change of variables z → (z + shifts) / scales, both linear in the kernel's rows. It leaves
-the integral as it is, and as far as can be her choice probabilities too. That is a partly centred parameterisation
-(Papaspiliopoulos, Roberts & Sköld 2007). For the gradient it is a control variate, since slopes in z integrate to 0.
+the integral as it is, and as far as can be her choice probabilities too. That is a partly centred parameterisation.
+For the gradient it is a control variate, since slopes in z integrate to 0.
 """
 
 import numpy as np
 
 from estimation.likelihood.compiled import CompiledComponent
-from estimation.likelihood.kernel import Integers, Nodes
+from estimation.likelihood.kernel import Nodes
 from estimation.likelihood.quadrature import frames_of, spherical_radial
 from games.arrays import Floats
 
@@ -27,9 +27,8 @@ class Following:
     """
 
     def __init__(self, compiled: CompiledComponent, rows: Floats, axis: int, centres: Floats, roots: Floats) -> None:
-        self._compiled, self._placed, self._dimensions = compiled, compiled.by_lane(rows), centres.shape[2]
+        self._compiled, self._placed = compiled, compiled.by_lane(rows)
         component, links = compiled.component, compiled.component.links
-        self._loading_columns = component.count + np.arange(len(links.loadings))
         owners = np.concatenate([np.arange(component.count), links.loadings[:, 0], links.coefficients[:, 0]])
         scalars = [component.places[name].start for name in component.scalars]
         is_scalar, is_lam, is_loading = (
@@ -37,18 +36,22 @@ class Following:
             for mask in (
                 np.isin(owners, scalars),
                 owners == component.places["lam"].start,
-                np.isin(np.arange(len(owners)), self._loading_columns),
+                np.isin(np.arange(len(owners)), compiled.loading_columns),
             )
         )
 
-        by_rows, loadings = _probed(compiled, rows, axis, centres, roots), self._on_locations(self._placed)
-        others = np.arange(self._dimensions) != axis
+        # Shifts undo a change of the locations. λ has its own, which holds each slice at its λ.
+        by_rows, loadings = _probed(compiled, rows, axis, centres, roots), compiled.loadings(self._placed)
+        others = np.arange(centres.shape[2]) != axis
         responses = _regressed(by_rows * ~(is_lam | is_loading), by_rows @ loadings * others)
         variances = (loadings[:, :, axis] ** 2).sum(axis=1)
         follows_lam = variances > LEAST_SPREAD**2
         responses[follows_lam, axis] = -loadings[follows_lam, :, axis] / variances[follows_lam, None]
+
+        # Scales undo a change of the spreads, in the dimensions that her choices say something about.
         precisions = (np.linalg.inv(roots[:, :, others][..., others]) ** 2).sum(axis=2).max(axis=1)
-        scaled, spreads = np.insert(precisions > INFORMED, axis, follows_lam, axis=1), self._in_place(self._placed)
+        scaled = np.insert(precisions > INFORMED, axis, follows_lam, axis=1)
+        spreads = compiled.loadings(self._placed, in_place=True)
         stretches = spreads * (scaled / (spreads**2).sum(axis=1).clip(1e-100))[:, None]
 
         # Along a ridge z itself is what stays put, so nodes follow only where they must. Near a singular point, such as
@@ -64,25 +67,11 @@ class Following:
         out = compiled.integrate(rows, _moved(nodes, shifts, scales), 1 if columns == 1 else compiled.with_moments)
         if columns > 1:
             gradient, moments = out[:, 1 : compiled.with_gradient], compiled.moments_of_z(out)
-            by_shifts = _times(self._on_locations(own).mT, gradient) - moments[:, 0]
-            by_growth = _times(self._in_place(own).mT, gradient) + 1 - moments[:, 1:].diagonal(axis1=1, axis2=2)
+            by_shifts = _times(compiled.loadings(own).mT, gradient) - moments[:, 0]
+            by_growth = _times(compiled.loadings(own, in_place=True).mT, gradient)
+            by_growth += 1 - moments[:, 1:].diagonal(axis1=1, axis2=2)  # from the Jacobian and the prior
             gradient += _times(self._responses.mT, by_shifts / scales) - _times(self._stretches, by_growth / scales)
         return out[:, :columns]
-
-    def _on_locations(self, own: Floats) -> Floats:
-        """[lane, column, dimension]: each loading, in the column of the location that it moves."""
-        return self._loadings(own, self._compiled.component.links.loadings[:, 0])
-
-    def _in_place(self, own: Floats) -> Floats:
-        """The same, with each loading in its own column."""
-        return self._loadings(own, self._loading_columns)
-
-    def _loadings(self, own: Floats, columns: Integers) -> Floats:
-        component = self._compiled.component
-        rows = own.reshape(len(own), -1, component.given.shape[1])
-        found = np.zeros((*rows.shape, self._dimensions))
-        found[:, :, columns, component.links.loadings[:, 1]] = rows[:, :, self._loading_columns]
-        return found.reshape(*own.shape, -1)
 
 
 def _probed(compiled: CompiledComponent, rows: Floats, axis: int, centres: Floats, roots: Floats) -> Floats:

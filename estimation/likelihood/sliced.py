@@ -53,7 +53,9 @@ class SlicedLikelihood(Likelihood):
         other._slices, other._integrators, other._placed_at = [], [], values.tobytes()
         for k, (one, axis) in enumerate(zip(self._compiled, self._axes, strict=True)):
             rows = self.layout.rows(values, k)
-            slices = trace_slices(partial(one.log_posterior, rows), axis, self.layout.dimensions, self.panel.marks)
+            signs = np.copysign(1, one.loadings(one.by_lane(rows))[:, :, axis].sum(axis=1))  # a search frees them
+            posterior = partial(one.log_posterior, rows)
+            slices = trace_slices(posterior, axis, self.layout.dimensions, signs, self.panel.marks)
             other._slices.append(slices)
             other._integrators.append(Following(one, rows, axis, *_embedded(at_quantiles(slices, quantiles), axis)))
         return other.at_level(self.level)

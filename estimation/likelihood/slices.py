@@ -36,15 +36,16 @@ class Slices(NamedTuple):
     roots: Floats
 
 
-def trace_slices(log_posterior: LogPosterior, axis: int, dimensions: int, turns: Codes) -> Slices:
+def trace_slices(log_posterior: LogPosterior, axis: int, dimensions: int, signs: Floats, turns: Codes) -> Slices:
     """From a low λ upwards, matching each slice's moments on nodes that are extrapolated from the last.
 
-    As in solving a differential equation, a step that changes too much is taken again at a shorter length.
+    `signs` say which way along `axis` each subject's λ rises. As in solving a differential equation, a step
+    that changes too much is taken again at a shorter length.
     """
 
     def at(places: Floats) -> LogPosterior:
         def given(others: Floats) -> tuple[Floats, Floats]:
-            heights, slopes = log_posterior(np.insert(others, [axis], places[:, None, None], axis=2))
+            heights, slopes = log_posterior(np.insert(others, [axis], (signs * places)[:, None, None], axis=2))
             return heights, np.delete(slopes, axis, axis=2)
 
         return given
@@ -68,12 +69,12 @@ def trace_slices(log_posterior: LogPosterior, axis: int, dimensions: int, turns:
         found, highest, refusals = [*found, here], np.maximum(highest, here.log_densities), ~taken * (refusals + 1)
         steps = (steps * USUAL_CHANGE / change.clip(0.4, 2)).clip(0.005, LONGEST_STEP)
     places, log_densities, centres, roots = (np.stack(part, axis=1) for part in zip(*found, strict=True))
-    return Slices(places, log_densities - highest[:, None], centres, _triangular(roots))
+    return Slices(signs[:, None] * places, log_densities - highest[:, None], centres, _triangular(roots))
 
 
 def at_quantiles(slices: Slices, quantiles: Floats) -> Slices:
     """The slices at `quantiles` [subject, slice] of the flattened marginal, each with the density it was drawn from."""
-    heights, widths = np.exp(FLATTENING * slices.log_densities.clip(-DEPTH)), np.diff(slices.places)
+    heights, widths = np.exp(FLATTENING * slices.log_densities.clip(-DEPTH)), np.abs(np.diff(slices.places))
     masses = widths * (heights[:, :-1] + heights[:, 1:]) / 2  # the density is linear between two slices
     total, each = masses.sum(axis=1, keepdims=True), np.arange(len(masses))[:, None]
     below = masses.cumsum(axis=1) - masses
@@ -104,7 +105,7 @@ def _matched(given: LogPosterior, centres: Floats, roots: Floats, turns: Codes) 
     covariances += doubt[:, None, None] * (0.4 * np.eye(dimensions) - covariances) + 0.25 * shifts * shifts.mT
     factors = np.linalg.cholesky(covariances)
     stretches = np.log(1.1 * np.diagonal(factors, axis1=1, axis2=2))
-    change = np.maximum(np.abs(shifts).max(axis=(1, 2)), 2 * np.abs(stretches).max(axis=1))
+    change = np.max([np.abs(shifts).max(axis=(1, 2)), 2 * np.abs(stretches).max(axis=1), 3.5 * doubt], axis=0)
     return log_masses, centres + (roots @ shifts)[:, :, 0], roots @ factors, change
 
 
