@@ -109,6 +109,12 @@ def test_a_fit_climbs_on_slices_where_the_plain_rule_fails():
     assert result.score_subjects(result.history).sum() == pytest.approx(result.log_likelihood, abs=0.5)
 
 
+def test_peaks_are_ranked_again_on_slices():
+    """The plain rule prefers a peak that is 1.9 lower."""
+    people = Population(12, 0.5, 0.85, 0.1, stats.lognorm(0.7, scale=0.2))
+    assert fit(simulate(load_game("stag-hunt"), people, 30, 4, rng=17)).log_likelihood == pytest.approx(-83.37, abs=0.1)
+
+
 def test_large_lasting_effects_have_a_standard_error():
     """The likelihood is little curved in them, but only because they are of six logits."""
     result = fit(dilemma(), model="self-tuning", estimator="mixed")

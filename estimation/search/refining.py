@@ -37,7 +37,7 @@ def judged(peaks: list[Peak], coordinates: Coordinates) -> Judgement:
         find_the_fault(peaks[0].likelihood.panel, coordinates.layout, coordinates.report(peaks[0].x))
     distinct = [peak for k, peak in enumerate(peaks) if not any(same(peak, other) for other in peaks[:k])]
     best = _best_refined(distinct, coordinates) if distinct[0].likelihood.adapts else distinct[0]
-    best, (height, error, rule) = _checked(tidied(best, coordinates), coordinates)
+    best, (height, error, rule) = _checked(tidied(best, coordinates), distinct[:4], coordinates)
     return Judgement(best, tuple(distinct[1:4]), height, error, rule.node_count, len(peaks), agreeing_count(peaks))
 
 
@@ -78,7 +78,7 @@ def _refined(peak: Peak, coordinates: Coordinates, level: int) -> Peak:
     return settle(likelihood, coordinates, peak.x, min(tolerance / 50, 0.03), gain, peak.curvature)
 
 
-def _checked(peak: Peak, coordinates: Coordinates) -> tuple[Peak, Integral]:
+def _checked(peak: Peak, rivals: list[Peak], coordinates: Coordinates) -> tuple[Peak, Integral]:
     """Climb again if a finer rule disagrees. Once a climb settles, refining changes the height but hardly the place."""
     if not peak.likelihood.can_refine():
         return peak, Integral(peak.height, 0.0, peak.likelihood)
@@ -86,19 +86,23 @@ def _checked(peak: Peak, coordinates: Coordinates) -> tuple[Peak, Integral]:
     if (error <= finer.tolerance and peak.settled) or is_hopeless(integral):
         return peak, integral
     if _needs_slices(integral, coordinates, peak.x):
-        return _on_slices(peak, coordinates)
+        return _on_slices([peak, *rivals], coordinates)
     peak = _refined(peak, coordinates, finer.level)
     while peak.likelihood.can_refine() and peak.likelihood.level < FINEST_CLIMB and _needs_finer(peak, coordinates):
         peak = _refined(peak, coordinates, peak.likelihood.level + 1)
     peak = tidied(peak, coordinates)
     integral = confirmed(peak.likelihood, coordinates.values(peak.x))
-    return _on_slices(peak, coordinates) if integral.likelihood.follows else (peak, integral)
+    return _on_slices([peak, *rivals], coordinates) if integral.likelihood.follows else (peak, integral)
 
 
-def _on_slices(peak: Peak, coordinates: Coordinates) -> tuple[Peak, Integral]:
-    """The first sliced rule is enough for the climb, since nodes that follow the parameters give accurate slopes."""
-    rule = sliced(peak.likelihood)
-    peak = settle(rule, coordinates, peak.x, rule.tolerance / 20, max(0.25, rule.tolerance), peak.curvature)
+def _on_slices(peaks: list[Peak], coordinates: Coordinates) -> tuple[Peak, Integral]:
+    """The peaks are ranked again, since the rule that ranked them has failed.
+
+    The first sliced rule is enough for the climb, as nodes that follow the parameters give accurate slopes.
+    """
+    rule = sliced(peaks[0].likelihood)
+    peak = highest(replace(placed(rule, coordinates, one.x), curvature=one.curvature) for one in peaks)
+    peak = settle(peak.likelihood, coordinates, peak.x, rule.tolerance / 20, 2 * rule.tolerance, peak.curvature)
     peak = tidied(peak, coordinates)
     return peak, confirmed(peak.likelihood, coordinates.values(peak.x))
 
