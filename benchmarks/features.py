@@ -90,4 +90,4 @@ if __name__ == "__main__":
     print("| Seconds |", " | ".join(f"{12 * SIZES[size][0]:,} × {SIZES[size][1]}" for size in sizes), "|")
     print("|---" * (len(sizes) + 1) + "|")
     for name in columns[0]:
-        print(f"| {name} |", " | ".join(f"{column[name]:.2g}" for column in columns), "|")
+        print(f"| {name} |", " | ".join(format(float(f"{column[name]:.2g}"), "g") for column in columns), "|")

@@ -214,6 +214,14 @@ def test_fix_and_bounds_reach_the_models_that_estimate_the_parameter(history):
     assert "n0 is fixed as asked in ewa, belief." in found.summary()
 
 
+def test_a_row_that_misses_the_tolerance_is_named(comparison):
+    belief = comparison.fits["belief"]
+    rough = replace(belief, search=belief.search | {"integration_error": 0.31, "tolerance": 0.12})
+    notes = replace(comparison, fits=comparison.fits | {"belief": rough}).tables()[0].notes
+    assert "The log likelihood of belief is accurate only to about 0.31." in notes
+    assert not any("accurate only" in note for note in comparison.tables()[0].notes)
+
+
 def test_estimates_keep_their_marks():
     history = simulate(PENNIES, wilcox_pennies_players("HIGH", 0.5, size=10), 30, sessions=4, rng=1)
     comparison = compare(history, "row", models=["ewa", "belief", "reinforcement"], bounds={"phi": (0, 0.5)})

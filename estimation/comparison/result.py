@@ -123,9 +123,9 @@ class Comparison(ShownAsTables):
         notes = [self.verdict, *self.notes, *(f"Left out: {name}. {why}" for name, why in self.left_out.items())]
         if self.lead_errors:
             notes.insert(1, f"The standard error of a lead takes as independent {self.lead_errors.independent}.")
-        for name, search in ((name, one.search) for name, one in self.fits.items()):
-            if search.get("integration_error", 0) > search.get("tolerance", 0):
-                notes.append(f"The log likelihood of {name} is accurate only to {search['integration_error']:.2g}.")
+        for name, one in self.fits.items():
+            if (error := one.search.get("integration_error", 0)) > one.search.get("tolerance", 0):
+                notes.append(f"The log likelihood of {name} is accurate only to about {error:.2g}.")
         if self.estimator == "pooled":
             notes.append("Pooling unlike players favours reinforcement (Wilcox 2006). 'mixed' allows for them.")
         tables = [Table(title, measures.rename(columns=HEADINGS | {"behind_error": "s.e."}), notes)]

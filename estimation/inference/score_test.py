@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import ndtr, stdtr
 
 from estimation.inference.standard_errors import Units, cluster_covariance
+from estimation.likelihood.accuracy import of_the_kind
 from estimation.likelihood.integrated import Likelihood
 from estimation.search.maximum import Maximum, rough
 from estimation.specification.layout import Layout
@@ -45,7 +46,7 @@ def score_test(maximum: Maximum, wide: Specification, units: Units) -> float:
     narrow, layout = maximum.coordinates.layout.spec, Layout(wide, maximum.panel.initial)
     nulls = [layout.values_of(maximum.params | point) for point in null_points(narrow, wide)]
     fitted = rough(maximum.peak.likelihood)
-    likelihood = type(fitted)(maximum.panel, layout).at_level(fitted.level).adapted(nulls[0])
+    likelihood = of_the_kind(fitted, maximum.panel, layout).at_level(fitted.level).adapted(nulls[0])
     neutral = {name for name, one in added_parameters(narrow, wide).items() if one.neutral is not None}
     tested = [k for k, unknown in enumerate(layout.unknowns) if unknown.kind in neutral]
     statistics = np.concatenate([_t_statistics(maximum, likelihood, null, tested, units) for null in nulls])

@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from estimation.likelihood.integrated import MAX_WORK, Likelihood
+from estimation.likelihood.panel import Panel
 from estimation.likelihood.quadrature import LEVELS
 from estimation.likelihood.sliced import SlicedLikelihood, can_be_sliced
+from estimation.specification.layout import Layout
 from games.arrays import Floats
 
 LAST_PLAIN_LEVEL = 3  # a rule that has not converged by then is on posteriors that are far from normal
@@ -52,3 +54,9 @@ def accurate_total(likelihood: Likelihood, values: Floats) -> float:
 def sliced(likelihood: Likelihood) -> Likelihood:
     """The same model on a sliced rule, whose nodes are still to be placed."""
     return SlicedLikelihood(likelihood.panel, likelihood.layout).at_level(FIRST_SLICED_LEVEL)
+
+
+def of_the_kind(fitted: Likelihood | None, panel: Panel, layout: Layout) -> Likelihood:
+    """For other choices or a wider model: sliced if the `fitted` one had to be, and this one can be."""
+    plain = Likelihood(panel, layout)
+    return sliced(plain) if fitted is not None and fitted.follows and can_be_sliced(plain) else plain

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from estimation.likelihood.accuracy import of_the_kind
 from estimation.likelihood.integrated import Likelihood
 from estimation.likelihood.panel import Panel, build_panel
 from estimation.likelihood.redrawing import redraw
@@ -179,8 +180,7 @@ class FittedModel:
         return FittedPlayers(layout, self.params, number, covariates=sample)
 
     def _likelihood(self, panel: Panel, layout: Layout) -> Likelihood:
-        """On the kind of rule that the fit turned out to need."""
-        return (Likelihood if self.maximum is None else type(self.maximum.peak.likelihood))(panel, layout)
+        return of_the_kind(self.maximum.peak.likelihood if self.maximum else None, panel, layout)
 
     def _candidates(self, panel: Panel, layout: Layout) -> prediction.Candidates:
         """For each latent class, evenly spread players that a subject might be, and their prior weights."""
