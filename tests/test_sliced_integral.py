@@ -110,7 +110,7 @@ def test_a_fit_climbs_on_slices_where_the_plain_rule_fails():
 
 
 def test_peaks_are_ranked_again_on_slices():
-    """The plain rule prefers a peak that is 1.9 lower."""
+    """The coarse rule flatters several peaks that are lower by 2, and below even the pooled fit."""
     people = Population(12, 0.5, 0.85, 0.1, stats.lognorm(0.7, scale=0.2))
     assert fit(simulate(load_game("stag-hunt"), people, 30, 4, rng=17)).log_likelihood == pytest.approx(-83.37, abs=0.1)
 

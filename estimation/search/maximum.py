@@ -153,19 +153,14 @@ def _search(
     else:
         narrower = [pooled_specification(spec)] * (highest(peaks).height < simple_height + LITTLE_GAIN)
         narrower += without_additions(spec) if not guesses else []
-    # Individual fits are many, and their contained models serve only as further starts.
-    own_starts, own_restarts = (1, FEW_RESTARTS) if spec.estimator == "individual" else (None, RESTARTS)
-    for other in narrower:
-        if repr(other) not in fitted:
-            with suppress(ValueError):  # the options can rule a special case out
-                fitted[repr(other)] = _search(panel, other, own_starts, (), fitted, own_restarts)
-    contained = [fitted[key] for key in map(repr, narrower) if key in fitted]
-    contained.sort(key=lambda found: -found.log_likelihood)
+    contained = _contained_maxima(panel, spec, narrower, fitted)
     close = [found for found in contained[:2] if found.log_likelihood > highest(peaks).height - LITTLE_GAIN]
     peaks += [settled(likelihood, coordinates, _point_of(found, coordinates)) for found in close]
 
     beyond = across_valleys(coordinates, highest(peaks), spec.estimator == "pooled" and likelihood.work() < COSTLY)
     maximum = Maximum(coordinates, *judged(peaks + beyond, coordinates))
+    if maximum.log_likelihood < simple_height + LITTLE_GAIN:  # the coarse rule may have flattered it
+        contained = _contained_maxima(panel, spec, [*narrower, pooled_specification(spec)], fitted)
     for found in contained:
         if found.log_likelihood > maximum.log_likelihood + PRECISION:  # the coarse rule led its climb astray
             there = placed(likelihood.at_level(found.peak.likelihood.level), coordinates, _point_of(found, coordinates))
@@ -175,6 +170,19 @@ def _search(
                 nodes = rule.node_count
                 maximum = replace(maximum, peak=there, log_likelihood=height, integration_error=error, nodes=nodes)
     return maximum
+
+
+def _contained_maxima(
+    panel: Panel, spec: Specification, narrower: list[Specification], fitted: dict[str, Maximum]
+) -> list[Maximum]:
+    """The highest first. Individual fits are many, and their contained models serve only as further starts."""
+    starts, restarts = (1, FEW_RESTARTS) if spec.estimator == "individual" else (None, RESTARTS)
+    for other in narrower:
+        if repr(other) not in fitted:
+            with suppress(ValueError):  # the options can rule a special case out
+                fitted[repr(other)] = _search(panel, other, starts, (), fitted, restarts)
+    found = [fitted[key] for key in map(repr, narrower) if key in fitted]
+    return sorted(found, key=lambda one: -one.log_likelihood)
 
 
 def _point_of(contained: Maximum, coordinates: Coordinates) -> Floats:

@@ -37,7 +37,7 @@ def judged(peaks: list[Peak], coordinates: Coordinates) -> Judgement:
         find_the_fault(peaks[0].likelihood.panel, coordinates.layout, coordinates.report(peaks[0].x))
     distinct = [peak for k, peak in enumerate(peaks) if not any(same(peak, other) for other in peaks[:k])]
     best = _best_refined(distinct, coordinates) if distinct[0].likelihood.adapts else distinct[0]
-    best, (height, error, rule) = _checked(tidied(best, coordinates), distinct[:4], coordinates)
+    best, (height, error, rule) = _checked(tidied(best, coordinates), distinct, coordinates)
     return Judgement(best, tuple(distinct[1:4]), height, error, rule.node_count, len(peaks), agreeing_count(peaks))
 
 
@@ -62,10 +62,12 @@ def comparable(peaks: list[Peak], coordinates: Coordinates) -> list[Peak]:
 def _best_refined(peaks: list[Peak], coordinates: Coordinates) -> Peak:
     """The best once all that come near the first have climbed on a finer rule. If noisy, a still finer one judges."""
     noisy = peaks[0].likelihood.noisy
-    candidates, margin = (peaks, 1.0) if noisy else (peaks[:3], 0.4)
     tolerance = peaks[0].likelihood.tolerance  # stochastic errors cancel across subjects, and Gauss's add up
-    lowest = peaks[0].height - max(margin, tolerance / 2 if noisy else 3 * tolerance)
-    close = [_refined(peak, coordinates, 1) for peak in candidates if peak.height > lowest]
+    margin, close = max(1.0, tolerance / 2) if noisy else max(0.4, 3 * tolerance), [_refined(peaks[0], coordinates, 1)]
+    for rank, peak in enumerate(peaks[1:], 2):
+        top = min(peaks[0].height, highest(close).height)  # the coarse rule may have flattered the first
+        if peak.height > top - margin * (noisy or rank <= 3):
+            close.append(_refined(peak, coordinates, 1))
     if noisy and len(close) > 1:
         return max(close, key=lambda peak: peak.likelihood.at_level(2).heights(coordinates.values(peak.x)).sum())
     return highest(close)
@@ -100,9 +102,15 @@ def _on_slices(peaks: list[Peak], coordinates: Coordinates) -> tuple[Peak, Integ
 
     The first sliced rule is enough for the climb, as nodes that follow the parameters give accurate slopes.
     """
-    rule = sliced(peaks[0].likelihood)
-    peak = highest(replace(placed(rule, coordinates, one.x), curvature=one.curvature) for one in peaks)
-    peak = settle(peak.likelihood, coordinates, peak.x, rule.tolerance / 20, 2 * rule.tolerance, peak.curvature)
+    rule = sliced(peaks[0].likelihood).adapted(coordinates.values(peaks[0].x))
+    measured, climbed = (len(peaks), 3) if rule.work() < 10 * COSTLY else (5, 1)
+    starts = [replace(placed(rule, coordinates, one.x), curvature=one.curvature) for one in peaks[:measured]]
+    starts.sort(key=lambda one: -one.height)
+    peak = highest(
+        settle(one.likelihood, coordinates, one.x, rule.tolerance / 20, 2 * rule.tolerance, one.curvature)
+        for one in starts[:climbed]
+        if one.height > starts[0].height - 2
+    )
     peak = tidied(peak, coordinates)
     return peak, confirmed(peak.likelihood, coordinates.values(peak.x))
 
