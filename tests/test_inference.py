@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 
 from estimation import fit, likelihood_ratio_test, load_result, log_likelihood
+from estimation.inference.standard_errors import _without_outliers
 from ewa_agents import Population, combine_histories, read_history, simulate
 from ewa_agents.published import wilcox_stag_hunters
 from games import Game, load_game
@@ -174,3 +175,9 @@ def test_labels_stay_text_in_html_and_latex():
     assert "<script>" not in result._repr_html_() and "&lt;script&gt;" in result._repr_html_()
     latex = result.to_latex()
     assert r"\textbackslash{}input\{x\}\_50\%" in latex and r"R\&D" in latex and latex.isascii()
+
+
+def test_a_curvature_that_one_node_has_turned_over_is_mended_and_a_ridge_is_not():
+    scores = np.array([[3, 0, 0], [-3, 0, 0], [0, 6, 0], [0, -6, 0]], float)  # an outer product of 18, 72 and 0
+    mended = _without_outliers(np.diag([9, -40, 0.0]), scores)
+    np.testing.assert_allclose(mended, np.diag([9, 24, 0]), atol=0.001)

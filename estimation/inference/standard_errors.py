@@ -227,6 +227,9 @@ def _curvature(maximum: Maximum, at_bound: NDArray[np.bool_]) -> Floats:
         changes = [here - slope(likelihood, coordinates, b)[1] for _, b in spans]
     rows = np.array(changes) / np.array([(b - a).sum() for a, b in spans])[:, None]
     curvature, inside = (rows + rows.T) / 2, ~at_bound
+    if likelihood.noisy and not likelihood.follows and inside.any():
+        block = np.ix_(inside, inside)
+        curvature[block] = _without_outliers(curvature[block], subject_scores(likelihood, coordinates, x)[:, inside])
     # Along a coordinate that is on its bound the likelihood may curve up, which says nothing against the maximum.
     edge, across = np.ix_(at_bound, at_bound), curvature[np.ix_(at_bound, inside)]
     sizes, axes = np.linalg.eigh(curvature[np.ix_(inside, inside)])
@@ -234,3 +237,16 @@ def _curvature(maximum: Maximum, at_bound: NDArray[np.bool_]) -> Floats:
     sizes, axes = np.linalg.eigh(curvature[edge] - explained)
     curvature[edge] = explained + (axes * sizes.clip(0)) @ axes.T
     return curvature
+
+
+def _without_outliers(curvature: Floats, scores: Floats) -> Floats:
+    """One heavy node in a posterior's tail can turn a stochastic rule's curvature over, but hardly moves its scores.
+
+    By the information equality the curvature is near the scores' outer product. Where it is under a tenth of that, it
+    is raised to a third, which still errs towards large standard errors. A true ridge has no scores, and stays flat.
+    """
+    scores = scores - scores.mean(axis=0)
+    sizes, axes = np.linalg.eigh(scores.T @ scores)
+    root = axes * np.sqrt(sizes.clip(_FLAT / 1000))
+    ratios, turns = np.linalg.eigh(np.linalg.solve(root, np.linalg.solve(root, curvature).T))
+    return root @ (turns * np.where(ratios < 0.1, 1 / 3, ratios)) @ turns.T @ root.T
