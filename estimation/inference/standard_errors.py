@@ -218,6 +218,8 @@ def _curvature(maximum: Maximum, at_bound: NDArray[np.bool_]) -> Floats:
     likelihood, coordinates, x = maximum.peak.likelihood, maximum.coordinates, maximum.peak.x
     while likelihood.level > 1 and likelihood.work() > 60 * COSTLY:
         likelihood = likelihood.at_level(likelihood.level - 1)
+    # Taken first, while the likelihood still recalls its evaluation at the peak.
+    scores = subject_scores(likelihood, coordinates, x)
     if likelihood.follows:  # over a tiny step, the few nodes at a posterior's edge would decide
         steps = np.diag(Metric(likelihood, coordinates, x).steps / 2)
         spans = [(coordinates.inside(x - step), coordinates.inside(x + step)) for step in steps]
@@ -229,7 +231,7 @@ def _curvature(maximum: Maximum, at_bound: NDArray[np.bool_]) -> Floats:
     curvature, inside = (rows + rows.T) / 2, ~at_bound
     if likelihood.noisy and not likelihood.follows and inside.any():
         block = np.ix_(inside, inside)
-        curvature[block] = _without_outliers(curvature[block], subject_scores(likelihood, coordinates, x)[:, inside])
+        curvature[block] = _without_outliers(curvature[block], scores[:, inside])
     # Along a coordinate that is on its bound the likelihood may curve up, which says nothing against the maximum.
     edge, across = np.ix_(at_bound, at_bound), curvature[np.ix_(at_bound, inside)]
     sizes, axes = np.linalg.eigh(curvature[np.ix_(inside, inside)])

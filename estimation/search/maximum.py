@@ -181,7 +181,7 @@ def _contained_maxima(
         if repr(other) not in fitted:
             with suppress(ValueError):  # the options can rule a special case out
                 fitted[repr(other)] = _search(panel, other, starts, (), fitted, restarts)
-    found = [fitted[key] for key in map(repr, narrower) if key in fitted]
+    found = [fitted[key] for key in dict.fromkeys(map(repr, narrower)) if key in fitted]
     return sorted(found, key=lambda one: -one.log_likelihood)
 
 

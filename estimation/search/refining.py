@@ -63,10 +63,11 @@ def _best_refined(peaks: list[Peak], coordinates: Coordinates) -> Peak:
     """The best once all that come near the first have climbed on a finer rule. If noisy, a still finer one judges."""
     noisy = peaks[0].likelihood.noisy
     tolerance = peaks[0].likelihood.tolerance  # stochastic errors cancel across subjects, and Gauss's add up
-    margin, close = max(1.0, tolerance / 2) if noisy else max(0.4, 3 * tolerance), [_refined(peaks[0], coordinates, 1)]
+    margin = max(1.0, tolerance / 2) if noisy else max(0.4, 3 * tolerance)
+    close = [_refined(peaks[0], coordinates, 1)]
     for rank, peak in enumerate(peaks[1:], 2):
         top = min(peaks[0].height, highest(close).height)  # the coarse rule may have flattered the first
-        if peak.height > top - margin * (noisy or rank <= 3):
+        if peak.height > (top - margin if noisy or rank <= 3 else top):
             close.append(_refined(peak, coordinates, 1))
     if noisy and len(close) > 1:
         return max(close, key=lambda peak: peak.likelihood.at_level(2).heights(coordinates.values(peak.x)).sum())
